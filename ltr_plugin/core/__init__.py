@@ -1,0 +1,1 @@
+"""Tables, feature sets, models, metrics, files and errors: what every stage shares."""
