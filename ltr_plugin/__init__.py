@@ -1,0 +1,24 @@
+"""Learning to rank on OpenSearch and Elasticsearch. docs/library.md describes these names."""
+
+import importlib
+from typing import Any
+
+# Each public name and its module, imported on first use so that the command line starts quickly.
+_HOMES = {
+    "Feature": "core.featureset",
+    "FeatureSet": "core.featureset",
+    "FirstPass": "core.first_pass",
+    "LtrError": "core.errors",
+    "Model": "core.model",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

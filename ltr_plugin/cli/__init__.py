@@ -1,0 +1,43 @@
+"""The command line: parse, call the library once, print. A command imports its work only when run."""
+
+import importlib
+
+import typer
+
+from ltr_plugin.cli.command import command
+
+# Each command's words, and its function as module:name.
+COMMANDS = {
+    "node start": "node:start",
+    "node stop": "node:stop",
+    "node status": "node:status",
+}
+GROUPS = {
+    "node": "Run a local OpenSearch node.",
+    "judgments": "Check, convert and make judgments.",
+    "features": "Suggest, check and fetch feature sets.",
+    "models": "List, verify, promote, roll back and delete versions.",
+}
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Learning to rank on OpenSearch and Elasticsearch. Start with `ltr-plugin demo`.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    groups = {name: typer.Typer(help=text, no_args_is_help=True) for name, text in GROUPS.items()}
+    for words, target in COMMANDS.items():
+        group, _, name = words.rpartition(" ")
+        module, function = target.split(":")
+        action = getattr(importlib.import_module(f"{__name__}.{module}"), function)
+        groups.get(group, app).command(name)(command(action))
+    for name, group_app in groups.items():
+        app.add_typer(group_app, name=name)
+    return app
+
+
+def main() -> None:
+    build_app()(prog_name="ltr-plugin")

@@ -1,0 +1,73 @@
+"""What every command shares: `--json`, the cluster's options, and one message for a failure."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ltr_plugin.core.errors import LtrError
+
+_PANEL = "Cluster"
+_CLUSTER_OPTIONS: dict[str, tuple[Any, str, str]] = {
+    "url": (str, "LTR_URL", "The cluster. Default: the local node if it runs, else localhost:9200."),
+    "backend": (str, "LTR_BACKEND", "plugin, script, native or client. Default: detected."),
+    "store": (str, "LTR_STORE", "A named feature store of the plugin."),
+    "ca_cert": (Path, "LTR_CA_CERT", "A private certificate authority, as a PEM file."),
+}
+
+
+@dataclass(frozen=True)
+class Output:
+    """A command's result: `data` is printed for `--json`, else `show` is called."""
+
+    data: Any
+    show: Callable[[], None]
+    exit_code: int = 0
+
+
+def _option(name: str, kind: Any, default: Any, *flags: str, **settings: Any) -> inspect.Parameter:
+    annotation = Annotated[kind, typer.Option(*flags, **settings)]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def command(function: Callable[..., Output]) -> Callable[..., None]:
+    """Make a function a command. If it has a `cluster` parameter, that gets a connection."""
+    own = inspect.signature(function).parameters
+    parameters = [
+        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for name, parameter in own.items()
+        if name != "cluster"
+    ]
+    if "cluster" in own:
+        parameters += [
+            _option(
+                name, kind | None, None, envvar=envvar, help=text, rich_help_panel=_PANEL, show_default=False
+            )
+            for name, (kind, envvar, text) in _CLUSTER_OPTIONS.items()
+        ]
+    parameters.append(_option("as_json", bool, False, "--json", help="Print one JSON document."))
+
+    @functools.wraps(function)
+    def run(*, as_json: bool, **arguments: Any) -> None:
+        from ltr_plugin.cli import display
+
+        display.report_progress()
+        try:
+            if "cluster" in own:
+                from ltr_plugin.pipeline.connecting import connect
+
+                arguments["cluster"] = connect(**{name: arguments.pop(name) for name in _CLUSTER_OPTIONS})
+            output = function(**arguments)
+        except (LtrError, OSError, MemoryError) as error:
+            display.failure(str(error) or "Out of memory.", as_json)
+            raise typer.Exit(1) from None
+        display.print_json(output.data) if as_json else output.show()
+        raise typer.Exit(output.exit_code)
+
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run

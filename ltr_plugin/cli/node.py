@@ -1,0 +1,43 @@
+"""`node start`, `stop` and `status`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from ltr_plugin.cli import display
+from ltr_plugin.cli.command import Output
+
+
+def start(
+    version: Annotated[str | None, typer.Option(help="3.5.0 (the default) or 2.19.1.")] = None,
+    plugin: Annotated[
+        list[str] | None, typer.Option(help="A plugin's zip, for the engine's installer.")
+    ] = None,
+    port: Annotated[int | None, typer.Option(help="Default: 9200, or the next free port.")] = None,
+) -> Output:
+    """Install OpenSearch if need be, and run it on loopback."""
+    from ltr_plugin import node
+
+    return _output(node.start(version, plugin or (), port=port))
+
+
+def stop() -> Output:
+    """Stop the local node. Its data is kept."""
+    from ltr_plugin import node
+
+    return _output(node.stop())
+
+
+def status() -> Output:
+    """Say whether the local node runs, and where."""
+    from ltr_plugin import node
+
+    return _output(node.status())
+
+
+def _output(state: Any) -> Output:
+    plugins = ", ".join(state.plugins) or "no plugin"
+    running = f"OpenSearch {state.version} runs at {state.url} with {plugins}. Log: {state.log}"
+    return Output(
+        state.to_dict(), lambda: display.line(running if state.running else "No local node is running.")
+    )

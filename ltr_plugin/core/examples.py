@@ -1,0 +1,96 @@
+"""Examples: judged pairs and first-pass candidates with their feature values.
+
+Rows of one query are adjacent. Columns: `query_id, query, doc_id`; `relevance` (NaN where unjudged);
+`judged`; `rank` (in the first pass, from 1; 0 when not among the logged candidates); `score` (the first
+pass's; 0 where it does not match); `params` (the query's parameters as JSON, where it has any); the
+judgments' `weight`, `date` and `labelled_by`, where they had them; then one float32 column a feature.
+`frame.attrs` carries their Origin as JSON text, which pandas keeps through slicing and Parquet.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ltr_plugin.core.errors import InputError
+from ltr_plugin.core.origin import Origin
+from ltr_plugin.core.tables import JUDGMENT_COLUMNS, OPTIONAL_COLUMNS, Query, require_columns
+
+ATTRS_KEY = "ltr_plugin"
+FORMAT_VERSION = 1
+FIXED_COLUMNS = (*JUDGMENT_COLUMNS, *OPTIONAL_COLUMNS, "judged", "rank", "score", "params")
+
+
+@dataclass(frozen=True)
+class Dropped:
+    """Judgments that gave no example: the count for each reason, and the ids behind it."""
+
+    counts: Mapping[str, int] = field(default_factory=dict)
+    ids: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+
+def feature_column(name: str) -> str:
+    """A feature's column: its name, set apart where a fixed column already has that name."""
+    return f"feature:{name}" if name in FIXED_COLUMNS else name
+
+
+def feature_names(examples: pd.DataFrame) -> list[str]:
+    """The features of the set that the frame still has; without an origin, every other column."""
+    if origin := origin_of(examples):
+        return [name for name in origin.featureset.names if feature_column(name) in examples.columns]
+    return [
+        str(column).removeprefix("feature:") for column in examples.columns if column not in FIXED_COLUMNS
+    ]
+
+
+def feature_matrix(examples: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
+    """Float32 rows with the features in this order. No value counts as 0, as it does in the engine."""
+    columns = [feature_column(name) for name in names]
+    require_columns(examples, columns, "The examples")
+    matrix = np.empty((len(examples), len(columns)), np.float32, order="F")
+    for place, column in enumerate(columns):
+        try:
+            matrix[:, place] = examples[column].to_numpy(np.float32, na_value=0)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"The examples' feature '{column}' is not all numbers: {error}.") from error
+    return matrix
+
+
+def example_queries(examples: pd.DataFrame) -> list[Query]:
+    firsts = examples.drop_duplicates("query_id")
+    params = firsts["params"].tolist() if "params" in firsts.columns else ["{}"] * len(firsts)
+    return [
+        Query(query_id, text, json.loads(values))
+        for query_id, text, values in zip(
+            firsts["query_id"].tolist(), firsts["query"].tolist(), params, strict=True
+        )
+    ]
+
+
+def with_origin(examples: pd.DataFrame, origin: Origin, dropped: Dropped | None = None) -> pd.DataFrame:
+    labelled = examples.copy(deep=False)
+    labelled.attrs[ATTRS_KEY] = json.dumps(
+        {"format": FORMAT_VERSION, "origin": origin.to_dict(), "dropped": vars(dropped or Dropped())}
+    )
+    return labelled
+
+
+def origin_of(examples: pd.DataFrame) -> Origin | None:
+    """Where the examples were logged; None for a plain LETOR file, whose model cannot be served."""
+    return _parse(examples.attrs[ATTRS_KEY])[0] if ATTRS_KEY in examples.attrs else None
+
+
+def dropped_of(examples: pd.DataFrame) -> Dropped:
+    return _parse(examples.attrs[ATTRS_KEY])[1] if ATTRS_KEY in examples.attrs else Dropped()
+
+
+@lru_cache(maxsize=8)
+def _parse(text: str) -> tuple[Origin, Dropped]:
+    data: dict[str, Any] = json.loads(text)
+    if data["format"] > FORMAT_VERSION:
+        raise InputError(f"These examples have format {data['format']}, from a later ltr-plugin. Upgrade it.")
+    return Origin.from_dict(data["origin"]), Dropped(**data["dropped"])

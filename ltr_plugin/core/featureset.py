@@ -1,0 +1,229 @@
+"""Features as queries, and the parameters that they read."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from ltr_plugin.core import mustache
+from ltr_plugin.core.errors import InputError
+from ltr_plugin.core.files import dump_json
+from ltr_plugin.core.queries import safe_template, walk
+
+KEYWORDS = "keywords"
+MAX_FEATURES = 10_000
+LANGUAGES = ("mustache", "derived_expression", "script_feature")
+PLUGIN_QUERIES = ("match_explorer", "term_stat", "sltr")
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A named query, or one of the plugin's derived or script features. `note` is for people."""
+
+    name: str
+    template: Any
+    language: str = "mustache"
+    declared: tuple[str, ...] = ()
+    note: str = field(default="", compare=False)
+
+    def __post_init__(self) -> None:
+        where = f"Feature '{self.name}'"
+        if self.language not in LANGUAGES:
+            raise InputError(
+                f"{where} has the language '{self.language}'. Use one of: {', '.join(LANGUAGES)}."
+            )
+        if not self.template or not isinstance(self.template, dict | str):
+            raise InputError(f"{where} has no query.")
+        if self.language == "mustache":
+            object.__setattr__(self, "template", safe_template(self.template, where))
+
+    @cached_property
+    def text(self) -> str:
+        return mustache.as_text(self.template)
+
+    @cached_property
+    def parameters(self) -> dict[str, bool]:
+        """Each parameter that it reads, and whether that is a list or an object."""
+        if self.language == "mustache":
+            return mustache.parameters(self.template)
+        term_lists = [value.get("terms") for key, value in walk(self.template) if key == "term_stat"]
+        return {name: name in term_lists for name in self.declared}
+
+    @cached_property
+    def plugin_only(self) -> str | None:
+        """What in this feature only the LTR plugin can run, if anything."""
+        if self.language != "mustache":
+            return self.language
+        return next((kind for kind in PLUGIN_QUERIES if re.search(rf'"{kind}"\s*:', self.text)), None)
+
+    @cached_property
+    def reads_clock(self) -> bool:
+        return bool(re.search(r'"now\b|"random_score"', self.text)) or any(
+            key in ("gauss", "exp", "linear") and '"origin"' not in mustache.as_text(value)
+            for key, value in walk(self.template)
+        )
+
+    @cached_property
+    def volatile(self) -> bool:
+        """Whether its values can change while the index does not, as default fuzzy scores do on a restart."""
+        fuzzy = re.search(r'"fuzz(y|iness)"', self.text) and not re.search(r'"top_terms_\d', self.text)
+        return bool(fuzzy) or self.reads_clock
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(dump_json([self.language, self.text])).hexdigest()[:16]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The plugin's own form."""
+        return {
+            "name": self.name,
+            "params": list(self.parameters),
+            "template_language": self.language,
+            "template": self.template,
+        }
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> "Feature":
+        language = data.get("template_language") or "mustache"
+        declared = () if language == "mustache" else tuple(data.get("params") or ())
+        return cls(str(data["name"]), data.get("template"), language, declared)
+
+
+@dataclass(frozen=True)
+class FeatureSet:
+    """Features in order, with where each of their parameters comes from.
+
+    `text_params` take the query text, as `keywords` always does. `defaults` stand in for values that a
+    query leaves out. `encoders` maps a vector parameter to the model that embeds the query text for it.
+    """
+
+    features: tuple[Feature, ...]
+    name: str = "features"
+    text_params: tuple[str, ...] = ()
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    encoders: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "features", tuple(self.features))
+        if not 0 < len(self.features) <= MAX_FEATURES:
+            raise InputError(
+                f"A feature set holds 1 to {MAX_FEATURES:,} features, not {len(self.features):,}."
+            )
+        if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
+            raise InputError(f"Feature '{repeated[0]}' is defined twice. Give each feature its own name.")
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [feature.name for feature in self.features]
+
+    @cached_property
+    def parameters(self) -> dict[str, bool]:
+        merged: dict[str, bool] = {}
+        for feature in self.features:
+            for name, structured in feature.parameters.items():
+                merged[name] = structured or merged.get(
+                    name, isinstance(self.defaults.get(name), list | dict)
+                )
+        return merged
+
+    @cached_property
+    def numeric_params(self) -> set[str]:
+        """Parameters that an expression or script computes with, which must reach it as numbers."""
+        return {
+            name
+            for feature in self.features
+            for name in feature.declared
+            if feature.language == "derived_expression" or type(self.defaults.get(name)) in (int, float)
+        }
+
+    def bind(self, columns: Collection[str]) -> "FeatureSet":
+        """Settle which parameter takes the query text, given the columns that the judgments offer."""
+        known = {KEYWORDS, *self.text_params, *self.defaults, *self.encoders, *columns}
+        unknown = [name for name in self.parameters if name not in known]
+        if not unknown:
+            return self
+        has_text = KEYWORDS in self.parameters or self.text_params
+        if unknown == ["query"] or (
+            len(unknown) == 1 and not has_text and unknown[0] not in self.numeric_params
+        ):
+            return replace(self, text_params=(*self.text_params, unknown[0]))
+        reader = next(feature.name for feature in self.features if unknown[-1] in feature.parameters)
+        raise InputError(
+            f"Nothing gives a value for {', '.join(map(repr, unknown))} (read by feature '{reader}'). Add a column "
+            "of that name to the judgments, or in the feature set give it a value under `defaults` or, if it "
+            "is the query text, list it under `text_params`."
+        )
+
+    def values(self, text: str, params: Mapping[str, Any]) -> dict[str, Any]:
+        """Every parameter's value for one query."""
+        values = {
+            **self.defaults,
+            **{name: value for name, value in params.items() if value not in (None, "")},
+        }
+        values[KEYWORDS] = text
+        values.update(dict.fromkeys(self.text_params, text))
+        for name, structured in self.parameters.items():
+            if name not in values:
+                raise InputError(
+                    f"The query '{text}' has no value for the parameter '{name}'. Give it one, or a default "
+                    "under `defaults` in the feature set."
+                )
+            if structured and not isinstance(values[name], list | dict):
+                values[name] = [values[name]]
+            elif name in self.numeric_params:
+                values[name] = _number(values[name], name, text)
+        return values
+
+    def inputs_of(self, feature: Feature) -> list[Feature]:
+        """The features that a derived or script feature reads directly."""
+        if feature.language == "mustache":
+            return []
+        return [
+            other
+            for other in self.features
+            if other is not feature and re.search(rf"(?<![\w.]){re.escape(other.name)}(?!\w)", feature.text)
+        ]
+
+    def select(self, names: Iterable[str]) -> "FeatureSet":
+        """These features and those that they read, in the set's order."""
+        wanted = set(names)
+        for feature in reversed(self.features):
+            if feature.name in wanted:
+                wanted.update(other.name for other in self.inputs_of(feature))
+        kept = tuple(feature for feature in self.features if feature.name in wanted)
+        read = {name for feature in kept for name in feature.parameters}
+        return replace(self, features=kept, encoders={k: v for k, v in self.encoders.items() if k in read})
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "features": [feature.to_dict() for feature in self.features],
+            "text_params": list(self.text_params),
+            "defaults": dict(self.defaults),
+            "encoders": dict(self.encoders),
+        }
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> "FeatureSet":
+        return cls(
+            tuple(Feature.from_dict(feature) for feature in data["features"]),
+            data.get("name") or "features",
+            tuple(data.get("text_params") or ()),
+            data.get("defaults") or {},
+            data.get("encoders") or {},
+        )
+
+
+def _number(value: Any, name: str, text: str) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The query '{text}' gives '{value}' for '{name}', which must be a number."
+        ) from error

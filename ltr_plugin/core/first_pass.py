@@ -1,0 +1,79 @@
+"""The user's own query, whose top hits a model rescores."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from ltr_plugin.core import mustache
+from ltr_plugin.core.errors import InputError
+from ltr_plugin.core.featureset import KEYWORDS
+from ltr_plugin.core.files import PathLike, read_json
+from ltr_plugin.core.queries import safe_template, walk
+
+_REFUSED = {
+    "sort": "the engine does not rescore a sorted search",
+    "collapse": "the engine does not rescore a collapsed search",
+    "rescore": "the model is the rescorer; move that query into a feature",
+    "search_after": "it needs a sort; page with `from`",
+    "knn": "its hits are merged outside the query; use a vector feature",
+    "retriever": "its hits are ranked outside the query",
+    "search_pipeline": "a pipeline can rescale the model's score",
+}
+_SCORE_ORDERS = ("_score", {"_score": "desc"}, {"_score": {"order": "desc"}})
+_SELECTING = ("post_filter", "min_score", "indices_boost")
+
+
+@dataclass(frozen=True)
+class FirstPass:
+    """A query template, and the other keys of its search body (`_source`, `highlight`, `aggs`, ...)."""
+
+    query: dict[str, Any]
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def text(self) -> str:
+        return mustache.as_text(self.query)
+
+    @cached_property
+    def parameters(self) -> dict[str, bool]:
+        return mustache.parameters(self.to_dict())
+
+    @property
+    def selecting_options(self) -> dict[str, Any]:
+        """The options that change which hits come back."""
+        return {key: value for key, value in self.options.items() if key in _SELECTING}
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"query": self.query, **self.options}
+
+    @classmethod
+    def from_dict(cls, data: Any, where: str = "The first pass") -> "FirstPass":
+        """Take a bare query or a whole search body."""
+        if not isinstance(data, dict) or not data or ("query" not in data and len(data) > 1):
+            raise InputError(f'{where} must be one query, or a search body with a "query".')
+        checked = safe_template(data if "query" in data else {"query": data}, where)
+        assert isinstance(checked, dict)
+        body = {key: value for key, value in checked.items() if key not in ("from", "size")}
+        if any(body.get("sort") in (order, [order]) for order in _SCORE_ORDERS):
+            del body["sort"]
+        for clause in _REFUSED.keys() & body.keys():
+            raise InputError(f"{where} has `{clause}`: {_REFUSED[clause]}. Remove it.")
+        if any(
+            key == "hybrid" and isinstance(value, dict) and "queries" in value for key, value in walk(body)
+        ):
+            raise InputError(
+                f"{where} has a `hybrid` query, which rescales the model's score. Put its parts in a `bool`."
+            )
+        first_pass = cls(body.pop("query"), body)
+        if not first_pass.parameters:
+            raise InputError(f"{where} never uses the query text. Write {{{{{KEYWORDS}}}}} where it belongs.")
+        return first_pass
+
+    @classmethod
+    def read(cls, path: PathLike) -> "FirstPass":
+        return cls.from_dict(read_json(path), f"The first pass in {path}")
+
+    @classmethod
+    def over(cls, fields: Sequence[str]) -> "FirstPass":
+        return cls({"multi_match": {"query": f"{{{{{KEYWORDS}}}}}", "fields": list(fields)}})

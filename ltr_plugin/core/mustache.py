@@ -1,0 +1,150 @@
+"""The engines' dialect of Mustache: JSON escaping, `toJson`, `join` and sections.
+
+A template is a JSON value with tags inside its strings, or the text of one. A string that is exactly
+`{{#toJson}}x{{/toJson}}` stands for the value of `x` itself, so lists and vectors need no text form.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+import orjson
+
+from ltr_plugin.core.errors import InputError
+from ltr_plugin.core.files import MAX_NESTING, dump_json
+
+Template = dict[str, Any] | str
+Renderer = Callable[[Mapping[str, Any]], str]
+_Part = str | Callable[[tuple[Any, ...]], str]
+
+TAG = re.compile(r"\{\{([#^/!]?)\s*([^{}]*?)\s*\}\}")
+_TO_JSON = r"\{\{#toJson\}\}\s*[\w.-]+\s*\{\{/toJson\}\}"
+_FUNCTION = re.compile(r"\{\{#(toJson|join)(?: delimiter='([^']*)')?\}\}\s*([\w.-]+)\s*\{\{/\1[^{}]*\}\}")
+
+
+def as_text(template: Template) -> str:
+    """The text that an engine renders. Spaces keep JSON's braces apart from the tags' braces."""
+    text = template if isinstance(template, str) else json.dumps(template, ensure_ascii=False)
+    return re.sub(f'"({_TO_JSON})"', r" \1 ", text)
+
+
+def as_object(template: Template) -> Template:
+    """The template as JSON where it is JSON; text with sections around its structure stays text."""
+    if not isinstance(template, str):
+        return template
+    try:
+        parsed = json.loads(re.sub(f'(?<!")({_TO_JSON})(?!")', r'"\1"', template))
+    except ValueError:
+        return template
+    return parsed if isinstance(parsed, dict) else template
+
+
+def parameters(template: Template) -> dict[str, bool]:
+    """Each parameter that the template reads, and whether it is read as a list or an object."""
+    text = as_text(template)
+    found = {match[3].split(".")[0]: True for match in _FUNCTION.finditer(text)}
+    sections: list[str] = []
+    for sigil, name in TAG.findall(_FUNCTION.sub("", text)):
+        root = name.split(".")[0]
+        if sigil == "/":
+            sections = sections[:-1]
+        elif name == "." and sections:
+            found[sections[-1]] = True
+        elif sigil != "!":
+            found[root] = found.get(root, False) or "." in name
+            sections += [root] if sigil else []
+    return found
+
+
+def escape(value: Any) -> str:
+    """A value as the inside of a JSON string."""
+    if isinstance(value, str):
+        return orjson.dumps(value).decode()[1:-1]
+    return "" if value is None else dump_json(value).decode().replace('"', '\\"')
+
+
+@lru_cache(maxsize=4096)
+def compile_text(text: str) -> Renderer:
+    """Parse once; the result renders a mapping of parameters."""
+    parts = _parse(iter(_tokens(text)), None, 0)
+    return lambda values: _render(parts, (values,))
+
+
+def render(template: Template, values: Mapping[str, Any]) -> str:
+    return compile_text(as_text(template))(values)
+
+
+def _tokens(text: str) -> list[_Part | tuple[str, str]]:
+    tokens: list[_Part | tuple[str, str]] = []
+    position = 0
+    for match in re.finditer(f"{_FUNCTION.pattern}|{TAG.pattern}", text):
+        tokens.append(text[position : match.start()])
+        function, delimiter, argument, sigil, name = match.groups()
+        tokens.append(_function(function, argument, delimiter or ",") if function else (sigil, name))
+        position = match.end()
+    return [*tokens, text[position:]]
+
+
+def _parse(tokens: Iterator[_Part | tuple[str, str]], section: str | None, depth: int) -> list[_Part]:
+    if depth > MAX_NESTING:
+        raise InputError(f"The template's sections are nested deeper than the limit of {MAX_NESTING}.")
+    parts: list[_Part] = []
+    for token in tokens:
+        if not isinstance(token, tuple):
+            parts.append(token)
+            continue
+        sigil, name = token
+        if sigil == "/":
+            if name != section:
+                raise InputError(f"The template closes a section '{name}' that is not open.")
+            return parts
+        if sigil in ("#", "^"):
+            parts.append(_section(name, _parse(tokens, name, depth + 1), inverted=sigil == "^"))
+        elif not sigil:
+            parts.append(_variable(name))
+    if section is not None:
+        raise InputError(f"The template never closes its section '{section}'.")
+    return parts
+
+
+def _render(parts: list[_Part], scopes: tuple[Any, ...]) -> str:
+    return "".join([part if isinstance(part, str) else part(scopes) for part in parts])
+
+
+def _lookup(name: str, scopes: tuple[Any, ...]) -> Any:
+    if name == ".":
+        return scopes[0]
+    root, *path = name.split(".")
+    value = next((scope[root] for scope in scopes if isinstance(scope, Mapping) and root in scope), None)
+    for step in path:
+        if isinstance(value, list):
+            value = {"size": len(value)} | {str(place): item for place, item in enumerate(value)}
+        value = value.get(step) if isinstance(value, Mapping) else None
+    return value
+
+
+def _variable(name: str) -> _Part:
+    if "." in name:
+        return lambda scopes: escape(_lookup(name, scopes))
+    return lambda scopes: escape(scopes[0].get(name) if len(scopes) == 1 else _lookup(name, scopes))
+
+
+def _function(function: str, name: str, delimiter: str) -> _Part:
+    if function == "toJson":
+        return lambda scopes: dump_json(_lookup(name, scopes)).decode()
+    return lambda scopes: delimiter.join(map(escape, _lookup(name, scopes) or ()))
+
+
+def _section(name: str, body: list[_Part], *, inverted: bool) -> _Part:
+    def render_section(scopes: tuple[Any, ...]) -> str:
+        value = _lookup(name, scopes)
+        absent = value is None or value is False or value in ("", "false", [])
+        if inverted or absent:
+            return _render(body, scopes) if inverted and absent else ""
+        return "".join(
+            _render(body, (item, *scopes)) for item in (value if isinstance(value, list) else [value])
+        )
+
+    return render_section

@@ -1,0 +1,38 @@
+"""Where feature values came from. Examples carry it, and pass it on to their model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ltr_plugin.core.featureset import FeatureSet
+from ltr_plugin.core.first_pass import FirstPass
+
+
+@dataclass(frozen=True)
+class Origin:
+    """`candidates` is how many first-pass hits were logged a query; 0 means the judged pairs alone.
+
+    `index_state` changes whenever the index's scores could; None where the cluster would not tell.
+    `top_score` is the highest first-pass score seen.
+    """
+
+    featureset: FeatureSet
+    first_pass: FirstPass
+    index: str
+    backend: str
+    engine: str
+    engine_version: str
+    candidates: int = 0
+    index_state: str | None = None
+    top_score: float = 0.0
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"featureset": self.featureset.to_dict(), "first_pass": self.first_pass.to_dict()}
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> "Origin":
+        parsed = {
+            "featureset": FeatureSet.from_dict(data["featureset"]),
+            "first_pass": FirstPass.from_dict(data["first_pass"]),
+        }
+        return cls(**{**data, **parsed})

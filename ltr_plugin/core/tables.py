@@ -1,0 +1,102 @@
+"""The frames that flow between stages, checked on entry.
+
+Judgments: `query_id, query, doc_id, relevance`, one row a pair. Optional: `weight` (confidence), `date`,
+and `labelled_by` (`model:NAME` for a model's grades). Any other column is a parameter of its query.
+Run: `query_id, doc_id, score`, and `rank` from 1 where the order is known.
+"""
+
+import json
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ltr_plugin.core.errors import InputError
+
+JUDGMENT_COLUMNS = ("query_id", "query", "doc_id", "relevance")
+OPTIONAL_COLUMNS = ("weight", "date", "labelled_by")
+MODEL_LABEL = "model:"
+
+
+@dataclass(frozen=True)
+class Query:
+    id: str
+    text: str
+    params: Mapping[str, Any] = field(default_factory=dict)
+
+
+def require_columns(frame: pd.DataFrame, columns: Iterable[str], what: str) -> None:
+    if missing := [column for column in columns if column not in frame.columns]:
+        found = ", ".join(map(str, frame.columns[:30]))
+        raise InputError(f"{what}: no column {', '.join(map(repr, missing))}. The columns are: {found}.")
+
+
+def with_text_ids(frame: pd.DataFrame, what: str) -> pd.DataFrame:
+    """The frame with `query_id` and `doc_id` as strings."""
+    for column in ("query_id", "doc_id"):
+        values = frame[column]
+        if values.hasnans:
+            raise InputError(f"{what}: row {int(np.argmax(values.isna())) + 1} has no {column}.")
+        if not isinstance(values.dtype, pd.StringDtype):
+            whole = values.dtype.kind == "f" and (values % 1 == 0).all()
+            frame = frame.assign(**{column: (values.astype("int64") if whole else values).astype("str")})
+    return frame
+
+
+def parameter_columns(judgments: pd.DataFrame) -> list[str]:
+    return [column for column in judgments.columns if column not in JUDGMENT_COLUMNS + OPTIONAL_COLUMNS]
+
+
+def model_labellers(frame: pd.DataFrame) -> list[str]:
+    """The models whose grades are in these judgments or examples; figures from them must say so."""
+    if "labelled_by" not in frame.columns:
+        return []
+    sources = map(str, frame["labelled_by"].dropna().unique())
+    return sorted(source.removeprefix(MODEL_LABEL) for source in sources if source.startswith(MODEL_LABEL))
+
+
+def queries_of(judgments: pd.DataFrame, parameters: Collection[str] = ()) -> list[Query]:
+    """The distinct queries in order of appearance, with the values of these parameter columns."""
+    if "query" not in judgments.columns or judgments["query"].hasnans:
+        raise InputError(
+            "The judgments give no text for some queries, so they cannot be searched. Add a `query` column, "
+            "or name a file of ids and texts with --queries."
+        )
+    names = [column for column in parameter_columns(judgments) if column in parameters]
+    cells = judgments[["query_id", "query"]].assign(**{name: judgments[name].map(_cell) for name in names})
+    distinct = cells.groupby("query_id", sort=False).first()
+    for column in ("query", *names):
+        if len(rows := cells[["query_id", column]].dropna().drop_duplicates()) > distinct[column].count():
+            query_id = rows["query_id"][rows["query_id"].duplicated()].iloc[0]
+            raise InputError(
+                f"Query '{query_id}' has more than one value of '{column}'. Give each variant its own query_id."
+            )
+    columns = [[_parameter(cell) for cell in distinct[name].tolist()] for name in names]
+    return [
+        Query(query_id, str(text), dict(zip(names, values, strict=True)))
+        for query_id, text, *values in zip(
+            distinct.index.tolist(), distinct["query"].tolist(), *columns, strict=True
+        )
+    ]
+
+
+def _cell(value: Any) -> Any:
+    """Lists and objects as JSON text, so that cells can be compared."""
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    if isinstance(value, list | tuple | dict):
+        return json.dumps(value)
+    return None if pd.isna(value) or value == "" else value
+
+
+def _parameter(cell: Any) -> Any:
+    if pd.isna(cell):
+        return None
+    if isinstance(cell, str) and cell.lstrip()[:1] in ("[", "{"):
+        try:
+            return json.loads(cell)
+        except ValueError:
+            return cell
+    return cell.isoformat() if isinstance(cell, pd.Timestamp) else cell

@@ -1,0 +1,1 @@
+"""The verbs of the library: the only code that strings stages together."""
