@@ -38,15 +38,11 @@ def command(function: Callable[..., Output]) -> Callable[..., None]:
     """Make a function a command. If it has a `cluster` parameter, that gets a connection."""
     own = inspect.signature(function).parameters
     parameters = [
-        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for name, parameter in own.items()
-        if name != "cluster"
+        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for name, parameter in own.items() if name != "cluster"
     ]
     if "cluster" in own:
         parameters += [
-            _option(
-                name, kind | None, None, envvar=envvar, help=text, rich_help_panel=_PANEL, show_default=False
-            )
+            _option(name, kind | None, None, envvar=envvar, help=text, rich_help_panel=_PANEL, show_default=False)
             for name, (kind, envvar, text) in _CLUSTER_OPTIONS.items()
         ]
     parameters.append(_option("as_json", bool, False, "--json", help="Print one JSON document."))

@@ -10,9 +10,7 @@ from ltr_plugin.cli.command import Output
 
 def start(
     version: Annotated[str | None, typer.Option(help="3.5.0 (the default) or 2.19.1.")] = None,
-    plugin: Annotated[
-        list[str] | None, typer.Option(help="A plugin's zip, for the engine's installer.")
-    ] = None,
+    plugin: Annotated[list[str] | None, typer.Option(help="A plugin's zip, for the engine's installer.")] = None,
     port: Annotated[int | None, typer.Option(help="Default: 9200, or the next free port.")] = None,
 ) -> Output:
     """Install OpenSearch if need be, and run it on loopback."""
@@ -38,6 +36,4 @@ def status() -> Output:
 def _output(state: Any) -> Output:
     plugins = ", ".join(state.plugins) or "no plugin"
     running = f"OpenSearch {state.version} runs at {state.url} with {plugins}. Log: {state.log}"
-    return Output(
-        state.to_dict(), lambda: display.line(running if state.running else "No local node is running.")
-    )
+    return Output(state.to_dict(), lambda: display.line(running if state.running else "No local node is running."))

@@ -42,9 +42,7 @@ def feature_names(examples: pd.DataFrame) -> list[str]:
     """The features of the set that the frame still has; without an origin, every other column."""
     if origin := origin_of(examples):
         return [name for name in origin.featureset.names if feature_column(name) in examples.columns]
-    return [
-        str(column).removeprefix("feature:") for column in examples.columns if column not in FIXED_COLUMNS
-    ]
+    return [str(column).removeprefix("feature:") for column in examples.columns if column not in FIXED_COLUMNS]
 
 
 def feature_matrix(examples: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
@@ -65,9 +63,7 @@ def example_queries(examples: pd.DataFrame) -> list[Query]:
     params = firsts["params"].tolist() if "params" in firsts.columns else ["{}"] * len(firsts)
     return [
         Query(query_id, text, json.loads(values))
-        for query_id, text, values in zip(
-            firsts["query_id"].tolist(), firsts["query"].tolist(), params, strict=True
-        )
+        for query_id, text, values in zip(firsts["query_id"].tolist(), firsts["query"].tolist(), params, strict=True)
     ]
 
 

@@ -32,9 +32,7 @@ class Feature:
     def __post_init__(self) -> None:
         where = f"Feature '{self.name}'"
         if self.language not in LANGUAGES:
-            raise InputError(
-                f"{where} has the language '{self.language}'. Use one of: {', '.join(LANGUAGES)}."
-            )
+            raise InputError(f"{where} has the language '{self.language}'. Use one of: {', '.join(LANGUAGES)}.")
         if not self.template or not isinstance(self.template, dict | str):
             raise InputError(f"{where} has no query.")
         if self.language == "mustache":
@@ -109,9 +107,7 @@ class FeatureSet:
     def __post_init__(self) -> None:
         object.__setattr__(self, "features", tuple(self.features))
         if not 0 < len(self.features) <= MAX_FEATURES:
-            raise InputError(
-                f"A feature set holds 1 to {MAX_FEATURES:,} features, not {len(self.features):,}."
-            )
+            raise InputError(f"A feature set holds 1 to {MAX_FEATURES:,} features, not {len(self.features):,}.")
         if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
             raise InputError(f"Feature '{repeated[0]}' is defined twice. Give each feature its own name.")
 
@@ -127,9 +123,7 @@ class FeatureSet:
         merged: dict[str, bool] = {}
         for feature in self.features:
             for name, structured in feature.parameters.items():
-                merged[name] = structured or merged.get(
-                    name, isinstance(self.defaults.get(name), list | dict)
-                )
+                merged[name] = structured or merged.get(name, isinstance(self.defaults.get(name), list | dict))
         return merged
 
     @cached_property
@@ -149,9 +143,7 @@ class FeatureSet:
         if not unknown:
             return self
         has_text = KEYWORDS in self.parameters or self.text_params
-        if unknown == ["query"] or (
-            len(unknown) == 1 and not has_text and unknown[0] not in self.numeric_params
-        ):
+        if unknown == ["query"] or (len(unknown) == 1 and not has_text and unknown[0] not in self.numeric_params):
             return replace(self, text_params=(*self.text_params, unknown[0]))
         reader = next(feature.name for feature in self.features if unknown[-1] in feature.parameters)
         raise InputError(
@@ -224,6 +216,4 @@ def _number(value: Any, name: str, text: str) -> float:
     try:
         return float(value)
     except (TypeError, ValueError) as error:
-        raise InputError(
-            f"The query '{text}' gives '{value}' for '{name}', which must be a number."
-        ) from error
+        raise InputError(f"The query '{text}' gives '{value}' for '{name}', which must be a number.") from error

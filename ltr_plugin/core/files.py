@@ -48,9 +48,7 @@ def read_json(path: PathLike, limit: int = MAX_DEFINITION_BYTES) -> Any:
     try:
         return json.loads(read_bytes(path, limit))
     except json.JSONDecodeError as error:
-        raise InputError(
-            f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg})."
-        ) from error
+        raise InputError(f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}).") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not Unicode text (byte {error.start}). Save it as UTF-8.") from error
     except RecursionError as error:

@@ -59,9 +59,7 @@ class FirstPass:
             del body["sort"]
         for clause in _REFUSED.keys() & body.keys():
             raise InputError(f"{where} has `{clause}`: {_REFUSED[clause]}. Remove it.")
-        if any(
-            key == "hybrid" and isinstance(value, dict) and "queries" in value for key, value in walk(body)
-        ):
+        if any(key == "hybrid" and isinstance(value, dict) and "queries" in value for key, value in walk(body)):
             raise InputError(
                 f"{where} has a `hybrid` query, which rescales the model's score. Put its parts in a `bool`."
             )

@@ -64,9 +64,7 @@ class Model:
 
     def predict(self, rows: pd.DataFrame | np.ndarray) -> np.ndarray:
         """Scores for examples, bound by name, or for a matrix whose columns follow `features`."""
-        return self.scorer.predict(
-            feature_matrix(rows, self.features) if isinstance(rows, pd.DataFrame) else rows
-        )
+        return self.scorer.predict(feature_matrix(rows, self.features) if isinstance(rows, pd.DataFrame) else rows)
 
     @property
     def tie_weight(self) -> float:

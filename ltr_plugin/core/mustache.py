@@ -143,8 +143,6 @@ def _section(name: str, body: list[_Part], *, inverted: bool) -> _Part:
         absent = value is None or value is False or value in ("", "false", [])
         if inverted or absent:
             return _render(body, scopes) if inverted and absent else ""
-        return "".join(
-            _render(body, (item, *scopes)) for item in (value if isinstance(value, list) else [value])
-        )
+        return "".join(_render(body, (item, *scopes)) for item in (value if isinstance(value, list) else [value]))
 
     return render_section

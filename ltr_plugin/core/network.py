@@ -51,7 +51,5 @@ class Network:
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Network":
-        weights, biases = (
-            tuple(np.array(layer, np.float32) for layer in data[key]) for key in ("weights", "biases")
-        )
+        weights, biases = (tuple(np.array(layer, np.float32) for layer in data[key]) for key in ("weights", "biases"))
         return cls(weights, biases, float(data["bias"]))

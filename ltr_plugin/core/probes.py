@@ -50,6 +50,5 @@ def sample_probes(examples: pd.DataFrame, names: Sequence[str], seed: int = 0) -
     values, doc_ids = feature_matrix(sample, names), sample["doc_id"].to_numpy()
     places = sample.groupby("query_id", sort=False).indices
     return tuple(
-        Probe(query, tuple(doc_ids[places[query.id]]), values[places[query.id]])
-        for query in example_queries(sample)
+        Probe(query, tuple(doc_ids[places[query.id]]), values[places[query.id]]) for query in example_queries(sample)
     )

@@ -76,9 +76,7 @@ def queries_of(judgments: pd.DataFrame, parameters: Collection[str] = ()) -> lis
     columns = [[_parameter(cell) for cell in distinct[name].tolist()] for name in names]
     return [
         Query(query_id, str(text), dict(zip(names, values, strict=True)))
-        for query_id, text, *values in zip(
-            distinct.index.tolist(), distinct["query"].tolist(), *columns, strict=True
-        )
+        for query_id, text, *values in zip(distinct.index.tolist(), distinct["query"].tolist(), *columns, strict=True)
     ]
 
 
