@@ -1,0 +1,10 @@
+"""Average precision: the precision at each relevant hit, summed, over the number of relevant documents."""
+
+import numpy as np
+
+from ltr_plugin.core.metrics.rankings import Rankings, places, share
+
+
+def average_precision(rankings: Rankings, depth: int | None, level: float | None = None) -> np.ndarray:
+    found = rankings.hits.top(depth).relevant(level)
+    return share(rankings.total(found, places(found.query) / found.rank), rankings.count_relevant(level))

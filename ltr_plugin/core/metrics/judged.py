@@ -1,0 +1,10 @@
+"""The judged share: hits with any grade over the hits shown. An empty list gives 0."""
+
+import numpy as np
+
+from ltr_plugin.core.metrics.rankings import Rankings, share
+
+
+def judged(rankings: Rankings, depth: int | None) -> np.ndarray:
+    shown = np.minimum(rankings.lengths, depth) if depth else rankings.lengths
+    return share(rankings.total(rankings.hits.top(depth)), shown)

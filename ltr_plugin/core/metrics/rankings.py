@@ -1,0 +1,84 @@
+"""What every metric reads: where each query's judged documents were ranked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Hits:
+    """Judged documents in result lists, sorted by query number and then by rank, which starts at 1."""
+
+    query: np.ndarray
+    rank: np.ndarray
+    grade: np.ndarray
+
+    def where(self, keep: np.ndarray) -> "Hits":
+        rows = np.flatnonzero(keep)
+        return Hits(self.query[rows], self.rank[rows], self.grade[rows])
+
+    def top(self, depth: int | None) -> "Hits":
+        return self if depth is None else self.where(self.rank <= depth)
+
+    def relevant(self, level: float | None = None) -> "Hits":
+        """Those graded `level` or more; by default, above 0."""
+        return self.where(self.grade > 0 if level is None else self.grade >= level)
+
+
+@dataclass(frozen=True, eq=False)
+class Rankings:
+    """Result lists for queries numbered from 0. Unjudged hits count only through `lengths` and the ranks.
+
+    `judged_query` and `judged_grade` hold every judgment, retrieved or not, in any order.
+    """
+
+    hits: Hits
+    lengths: np.ndarray
+    judged_query: np.ndarray
+    judged_grade: np.ndarray
+
+    @classmethod
+    def of_lists(
+        cls, ranked: Sequence[Sequence[float | None]], judged: Sequence[Sequence[float]] | None = None
+    ) -> "Rankings":
+        """From each query's grades in ranked order (None where unjudged) and, if there are more, all its grades."""
+        query, grade = _flatten(ranked)
+        hits = Hits(query, places(query), grade).where(~np.isnan(grade))
+        everything = (hits.query, hits.grade) if judged is None else _flatten(judged)
+        return cls(hits, np.bincount(query, minlength=len(ranked)), *everything)
+
+    @cached_property
+    def ideal(self) -> Hits:
+        return ideal_hits(self.judged_query, self.judged_grade)
+
+    def total(self, hits: Hits, values: np.ndarray | None = None) -> np.ndarray:
+        """The sum of the hits' values for each query; without values, their count."""
+        return np.bincount(hits.query, values, minlength=len(self.lengths)).astype(np.float64)
+
+    def count_relevant(self, level: float | None = None) -> np.ndarray:
+        return self.total(self.ideal.relevant(level))
+
+
+def ideal_hits(query: np.ndarray, grade: np.ndarray) -> Hits:
+    """The best possible lists: every document graded above 0, best first."""
+    rows = np.flatnonzero(grade > 0)
+    rows = rows[np.lexsort((-grade[rows], query[rows]))]
+    return Hits(query[rows], places(query[rows]), grade[rows].astype(np.float64))
+
+
+def places(groups: np.ndarray) -> np.ndarray:
+    """Each row's place from 1 in its run of equal, non-negative group numbers."""
+    starts = np.flatnonzero(np.diff(groups, prepend=-1))
+    return np.arange(1, len(groups) + 1) - np.repeat(starts, np.diff(starts, append=len(groups)))
+
+
+def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """`part / whole`, and 0 where there is no whole: a query with nothing relevant scores 0."""
+    return np.divide(part, whole, out=np.zeros(len(part)), where=whole > 0)
+
+
+def _flatten(lists: Sequence[Sequence[float | None]]) -> tuple[np.ndarray, np.ndarray]:
+    query = np.repeat(np.arange(len(lists)), [len(grades) for grades in lists])
+    return query, np.array([grade for grades in lists for grade in grades], np.float64)
