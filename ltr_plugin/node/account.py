@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,8 @@ ENGINE_USER = "nobody"
 ROOT_CACHE = Path("/var/cache/ltr-plugin")
 ROOT_NODES = Path("/var/lib/ltr-plugin")
 BACK_LINK = "linked-from"
+
+_umask_lock = threading.Lock()
 
 
 def is_root() -> bool:
@@ -49,11 +52,18 @@ def readable_by_engine() -> Iterator[None]:
     if not is_root():
         yield
         return
-    earlier = os.umask(0o022)
-    try:
-        yield
-    finally:
-        os.umask(earlier)
+    with _umask_lock:
+        earlier = os.umask(0o022)
+        try:
+            yield
+        finally:
+            os.umask(earlier)
+
+
+def is_closed_to_engine(path: Path) -> bool:
+    """Whether a folder above `path` keeps the engine's user out."""
+    folders = (folder for folder in path.parents if folder.exists())
+    return is_root() and not all(folder.stat().st_mode & stat.S_IXOTH for folder in folders)
 
 
 def share_with_engine(folder: Path, *, writable: bool) -> None:
@@ -70,7 +80,7 @@ def make_reachable(folder: Path) -> Path:
     if folder.is_symlink() and not folder.exists() and folder.readlink().parent == ROOT_NODES:
         folder.unlink()
     if not folder.exists():
-        if is_root() and not all(parent.stat().st_mode & stat.S_IXOTH for parent in folder.parents):
+        if is_closed_to_engine(folder):
             _link_to_reachable_folder(folder)
         else:
             folder.mkdir()

@@ -9,7 +9,7 @@ from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.files import write_json, write_text
 from ltr_plugin.node import account
 from ltr_plugin.node.distribution import Distribution
-from ltr_plugin.node.state import HOST, process_mark, user_home
+from ltr_plugin.node.state import HOST, process_marks, user_home
 
 USUAL_PORTS = "9200-9299"
 ANY_FREE_PORT = "0"
@@ -36,7 +36,9 @@ def check_heap(heap: str) -> None:
 def node_settings(home: Path, port: int | None, extra: Mapping[str, str]) -> dict[str, str]:
     if port is not None and not 0 <= port <= 65535:
         raise InputError(f"{port} is not a port. Choose one from 1024 to 65535.")
-    for name in extra:
+    for name, value in extra.items():
+        if isinstance(value, Mapping):
+            raise InputError(f"The setting '{name}' is nested. Give each setting by its full dotted name.")
         if RESERVED_SETTING.fullmatch(name):
             raise InputError(
                 f"The setting '{name}' cannot be changed: the local node has no security, so it listens "
@@ -84,7 +86,7 @@ def java_command(distribution: Distribution, home: Path, engine: Path, heap: str
     )
     return [
         str(distribution.java),
-        process_mark(home),
+        *process_marks(home, distribution.version),
         *options.split(),
         f"-Djava.io.tmpdir={engine / 'tmp'}",
         *distribution.java_arguments(engine),

@@ -22,6 +22,7 @@ JAVA_VARIABLES = ("JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS", "JDK_JAVA_OPTIONS", "OPE
 
 @dataclass(frozen=True)
 class Distribution:
+    version: str
     prefix: Path
 
     @property
@@ -81,7 +82,7 @@ def install(version: str) -> Distribution:
     from filelock import FileLock
 
     cache = cache_folder()
-    distribution = Distribution(cache / f"opensearch-{version}")
+    distribution = Distribution(version, cache / f"opensearch-{version}")
     if distribution.complete:
         return distribution
     cache.mkdir(parents=True, exist_ok=True)

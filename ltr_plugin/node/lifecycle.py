@@ -48,22 +48,23 @@ def start(
     all_settings = configuration.node_settings(home, port, settings or {})
     wanted = [plugin_folder.locate(plugin) for plugin in plugins]
     with _locked(home):
-        if status(home).running:
-            node = _wait_until_listening(home)
+        state.recover_pid_file(home)
+        if pid := status(home).pid:
+            node = _wait_until_listening(home, pid)
             _check_same(node, version, wanted, port)
             return node
         _check_free(port)
+        _check_cache()
         version = version or distribution.DEFAULT_VERSION
         with account.readable_by_engine():
             installed = distribution.install(version)
             engine = configuration.lay_out(installed, home / version, all_settings)
-            plugin_folder.install(installed, version, engine, wanted)
             command = configuration.java_command(installed, home, engine, heap)
-        with task(f"Starting OpenSearch {version}"):
+        with plugin_folder.installed(installed, engine, wanted), task(f"Starting OpenSearch {version}"):
             process = _spawn(command, home, engine)
             try:
-                state.record_process(home, process.pid, version)
-                node = _wait_until_listening(home)
+                state.record_process(home, process.pid)
+                node = _wait_until_listening(home, process.pid)
                 if all_settings.get("discovery.type") == "single-node":
                     _wait_for_indices(node)
             except BaseException:
@@ -76,17 +77,18 @@ def start(
 def stop(home: PathLike | None = None) -> NodeStatus:
     """End the home's node, and no other process. Its data stays."""
     home = state.resolve_home(home)
-    if found := state.find_process(home):
-        process, _ = found
+    state.recover_pid_file(home)
+    if pid := status(home).pid:
         try:
             with task("Stopping OpenSearch"), suppress(psutil.NoSuchProcess):
+                process = psutil.Process(pid)
                 process.terminate()
-                if not _ends(process):
+                if not _ends(pid):
                     log.warning("The node did not stop in %d s, so it was killed.", STOP_SECONDS)
                     process.kill()
-                    _ends(process)
+                    _ends(pid)
         except psutil.AccessDenied:
-            raise LtrError(f"The node in {home} (pid {process.pid}) belongs to another user.") from None
+            raise LtrError(f"The node in {home} (pid {pid}) belongs to another user.") from None
     return status(home)
 
 
@@ -132,6 +134,15 @@ def _check_free(port: int | None) -> None:
         ) from error
 
 
+def _check_cache() -> None:
+    cache = distribution.cache_folder()
+    if account.is_closed_to_engine(cache / "any"):
+        raise InputError(
+            f"OpenSearch does not run as root, and the user '{account.ENGINE_USER}' cannot reach {cache}. "
+            "Set LTR_NODE_CACHE to a folder that all users can read."
+        )
+
+
 def _spawn(command: list[str], home: Path, engine: Path) -> subprocess.Popen[bytes]:
     (engine / state.PORTS_FILE).unlink(missing_ok=True)
     with (home / state.CONSOLE_LOG).open("wb") as console:
@@ -151,10 +162,10 @@ def _spawn(command: list[str], home: Path, engine: Path) -> subprocess.Popen[byt
     return process
 
 
-def _wait_until_listening(home: Path) -> NodeStatus:
+def _wait_until_listening(home: Path, pid: int) -> NodeStatus:
     deadline = time.monotonic() + START_SECONDS
     while (node := status(home)).url is None:
-        if not node.running:
+        if not _is_alive(pid):
             cause = distribution.failure_cause(node.log.read_text(errors="replace"))
             raise LtrError(f"OpenSearch stopped while starting: {cause} Its log is {node.log}.")
         if time.monotonic() > deadline:
@@ -174,15 +185,21 @@ def _wait_for_indices(node: NodeStatus) -> None:
             if connection.getresponse().status == 408:
                 log.warning("Some of the node's indices are not ready. Its log is %s.", node.log)
     except (OSError, HTTPException) as error:
-        raise LtrError(
-            f"OpenSearch does not answer at {node.url}: {error}. Its log is {node.log}."
-        ) from error
+        raise LtrError(f"OpenSearch does not answer at {node.url}: {error}. Its log is {node.log}.") from error
 
 
-def _ends(process: psutil.Process) -> bool:
-    """Wait for the process to end. In a container with no init, it stays behind as a zombie."""
+def _is_alive(pid: int) -> bool:
+    """In a container with no init, a process that has ended stays behind as a zombie."""
+    try:
+        process = psutil.Process(pid)
+        return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
+    except psutil.NoSuchProcess:
+        return False
+
+
+def _ends(pid: int) -> bool:
     deadline = time.monotonic() + STOP_SECONDS
-    while process.is_running() and (process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1):
+    while _is_alive(pid):
         if time.monotonic() > deadline:
             return False
         time.sleep(POLL_SECONDS)

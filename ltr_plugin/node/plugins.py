@@ -4,13 +4,15 @@ import hashlib
 import re
 import shutil
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.files import PathLike, open_bytes, read_json, write_json
 from ltr_plugin.core.progress import task
+from ltr_plugin.node import account
 from ltr_plugin.node.distribution import Distribution
 
 RECORD = "plugins.json"
@@ -52,35 +54,48 @@ def are_installed(engine: Path, plugins: Sequence[Plugin]) -> bool:
     return set(read_json(engine / RECORD)) == {plugin.digest for plugin in plugins}
 
 
-def install(distribution: Distribution, version: str, engine: Path, plugins: Sequence[Plugin]) -> None:
-    """Replace the engine's plugins. If the installer refuses one, the earlier ones stay."""
+@contextmanager
+def installed(distribution: Distribution, engine: Path, plugins: Sequence[Plugin]) -> Iterator[None]:
+    """Replace the engine's plugins. The earlier ones stay if the installer or the block fails."""
     if are_installed(engine, plugins):
+        yield
         return
     staging = engine / "staging"
     shutil.rmtree(staging, ignore_errors=True)
     try:
-        for folder in ("bin", "config", "plugins"):
-            (staging / folder).mkdir(parents=True)
-        for folder in ("lib", "modules"):
-            (staging / folder).symlink_to(distribution.files / folder)
-        installer = [*distribution.java_arguments(staging, "lib/tools/plugin-cli"), INSTALLERS[version[0]]]
-        for plugin in {plugin.digest: plugin for plugin in plugins}.values():
-            with task(f"Installing the plugin {plugin.label}"):
-                distribution.run_tool(
-                    staging,
-                    [*installer, "install", "--batch", plugin.source],
-                    f"OpenSearch {version} cannot install the plugin {plugin.label}",
-                )
-        _move_in(staging, engine)
+        with account.readable_by_engine():
+            _run_installer(distribution, staging, plugins)
+        for config in (staging / "config").iterdir():
+            if not (engine / "config" / config.name).exists():
+                config.rename(engine / "config" / config.name)
+        (engine / RECORD).unlink(missing_ok=True)
+        _swap(staging / "plugins", engine / "plugins")
+        try:
+            yield
+        except BaseException:
+            _swap(staging / "plugins", engine / "plugins")
+            raise
         write_json(engine / RECORD, [plugin.digest for plugin in plugins])
     finally:
         shutil.rmtree(staging, ignore_errors=True)
 
 
-def _move_in(staging: Path, engine: Path) -> None:
-    (engine / RECORD).unlink(missing_ok=True)
-    (engine / "plugins").rename(staging / "earlier")
-    (staging / "plugins").rename(engine / "plugins")
-    for config in (staging / "config").iterdir():
-        if not (engine / "config" / config.name).exists():
-            config.rename(engine / "config" / config.name)
+def _run_installer(distribution: Distribution, staging: Path, plugins: Sequence[Plugin]) -> None:
+    for folder in ("bin", "config", "plugins"):
+        (staging / folder).mkdir(parents=True)
+    for folder in ("lib", "modules"):
+        (staging / folder).symlink_to(distribution.files / folder)
+    java = distribution.java_arguments(staging, "lib/tools/plugin-cli")
+    for plugin in {plugin.digest: plugin for plugin in plugins}.values():
+        with task(f"Installing the plugin {plugin.label}"):
+            distribution.run_tool(
+                staging,
+                [*java, INSTALLERS[distribution.version[0]], "install", "--batch", plugin.source],
+                f"OpenSearch {distribution.version} cannot install the plugin {plugin.label}",
+            )
+
+
+def _swap(staged: Path, live: Path) -> None:
+    aside = live.rename(staged.with_name("aside"))
+    staged.rename(live)
+    aside.rename(staged)

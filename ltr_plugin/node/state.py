@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import orjson
 import platformdirs
 import psutil
 
-from ltr_plugin.core.files import PathLike, write_json
+from ltr_plugin.core.files import PathLike, write_text
 
 HOST = "127.0.0.1"
-PID_FILE = "node.json"
+PID_FILE = "node.pid"
 CONSOLE_LOG = "console.log"
 # The engine writes its address here once it listens.
 PORTS_FILE = "logs/http.ports"
@@ -42,23 +41,30 @@ def resolve_home(home: PathLike | None) -> Path:
     return Path(home or os.environ.get("LTR_NODE_HOME") or user_home()).expanduser().resolve()
 
 
-def process_mark(home: Path) -> str:
-    """The argument that tells this home's process from any other that later gets the same pid."""
-    return f"-Dltr_plugin.home={home}"
+def process_marks(home: Path, version: str) -> list[str]:
+    """The first arguments of a home's process. They tell it from any other that gets the same pid."""
+    return [f"-Dltr_plugin.home={home}", f"-Dltr_plugin.version={version}"]
 
 
-def record_process(home: Path, pid: int, version: str) -> None:
-    write_json(home / PID_FILE, {"pid": pid, "version": version})
+def record_process(home: Path, pid: int) -> None:
+    write_text(home / PID_FILE, f"{pid}\n")
 
 
-def find_process(home: Path) -> tuple[psutil.Process, str] | None:
-    """The home's live process and its version. A stale or broken pid file counts as none."""
+def _version_run_by(pid: int, home: Path) -> str | None:
     try:
-        record = orjson.loads((home / PID_FILE).read_bytes())
-        process = psutil.Process(record["pid"])
-        return (process, record["version"]) if process_mark(home) in process.cmdline() else None
-    except (OSError, ValueError, KeyError, TypeError, psutil.Error):
+        marks = psutil.Process(pid).cmdline()[1:3]
+    except psutil.Error:
         return None
+    version = "".join(marks).rpartition("=")[2]
+    return version if marks == process_marks(home, version) else None
+
+
+def recover_pid_file(home: Path) -> None:
+    """Find the home's node again if it outlived its pid file."""
+    if home.is_dir() and not status(home).running:
+        for pid in psutil.pids():
+            if _version_run_by(pid, home):
+                record_process(home, pid)
 
 
 def _listening_url(engine: Path) -> str | None:
@@ -71,13 +77,16 @@ def _listening_url(engine: Path) -> str | None:
 def status(home: PathLike | None = None) -> NodeStatus:
     """Say whether the home's node runs, where, and with which plugins."""
     home = resolve_home(home)
-    found = find_process(home)
-    if found is None:
+    try:
+        pid = int((home / PID_FILE).read_text())
+        version = _version_run_by(pid, home)
+    except (OSError, ValueError, OverflowError):
+        version = None
+    if version is None:
         return NodeStatus(False, None, None, None, (), home, home / CONSOLE_LOG)
-    process, version = found
     engine = home / version
     plugins = tuple(sorted(plugin.name for plugin in engine.glob("plugins/*/")))
-    return NodeStatus(True, _listening_url(engine), version, process.pid, plugins, home, home / CONSOLE_LOG)
+    return NodeStatus(True, _listening_url(engine), version, pid, plugins, home, home / CONSOLE_LOG)
 
 
 def running_url(home: PathLike | None = None) -> str | None:
