@@ -1,0 +1,1 @@
+"""From examples to a Model. `training.trainer.train` is the way in; nothing heavy is imported here."""
