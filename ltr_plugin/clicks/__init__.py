@@ -1,0 +1,1 @@
+"""From a log of searches and clicks to judgments."""

@@ -1,0 +1,153 @@
+"""From rows of impressions and events, whatever their source, to a ClickLog."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ltr_plugin.clicks.log import CARTED, CLICKED, PURCHASED, SHOWN, ClickLog
+from ltr_plugin.clicks.spellings import group_spellings
+from ltr_plugin.core.errors import InputError
+
+MAX_RANK = 1000
+NO_RANK = -1
+_ACTION_NAMES = {
+    SHOWN: ("impression", "impressions", "shown"),
+    CLICKED: ("click", "clicked", "item_click", "result_click", "product_click", "click_through", "watch"),
+    CARTED: ("add_to_cart", "addtocart", "added_to_cart", "cart", "add_to_basket"),
+    PURCHASED: ("purchase", "purchased", "order", "buy"),
+}
+ACTIONS = {name: action for action, names in _ACTION_NAMES.items() for name in names}
+
+
+def action_named(name: str) -> int | None:
+    return ACTIONS.get(name.strip().lower().replace("-", "_").replace(" ", "_"))
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A column as numbers that point into its sorted distinct values; -1 is a blank."""
+
+    codes: np.ndarray
+    values: pd.Index
+
+    @classmethod
+    def of(cls, column: pd.Series) -> "Coded":
+        """Values become trimmed text, so 7, 7.0 and ' 7' are one id."""
+        codes, distinct = pd.factorize(column)
+        values = pd.Series(np.asarray(distinct) if isinstance(distinct, pd.CategoricalIndex) else distinct)
+        if values.dtype.kind == "f" and (values % 1 == 0).all():
+            values = values.astype("int64")
+        text = values.astype("string[pyarrow]").str.strip()
+        merged, labels = pd.factorize(text.mask(text == ""), sort=True)
+        return cls(np.append(merged, -1).astype(np.int32)[codes], labels)
+
+
+@dataclass(frozen=True)
+class Events:
+    """One entry a row of the source, in any order.
+
+    `shown` marks impressions; the other rows are actions on one. `rank` counts from 0, or is NO_RANK. `query` holds
+    texts, or ids where `has_text` is false. `query_id` is the log's own name for a query that also has a text.
+    """
+
+    search: np.ndarray
+    query: Coded
+    doc: Coded
+    rank: np.ndarray
+    action: np.ndarray
+    shown: np.ndarray
+    time: np.ndarray | None = None
+    has_text: bool = True
+    query_id: Coded | None = None
+
+
+def assemble(events: Events, where: str, skipped: Mapping[str, int] | None = None) -> ClickLog:
+    """A search is one id with one query. Its rows for one document merge into the furthest action."""
+    left_out = Counter(skipped)
+    rows = np.flatnonzero(events.query.codes >= 0)
+    left_out["rows with no query"] += len(events.search) - len(rows)
+    group_of_text, queries = _queries(events, rows)
+    group = group_of_text[events.query.codes[rows]]
+    search = _numbered(events.search[rows].astype(np.int64) * len(queries) + group)
+
+    merged, action = _merge(events, rows, search, left_out)
+    rows, search, group = rows[merged], search[merged], group[merged]
+    rank = events.rank[rows]
+    has_page = np.bincount(search, events.shown[rows])[search] > 0
+    placed = has_page & (rank != NO_RANK)
+    kept = np.flatnonzero(placed & (rank < MAX_RANK))
+    left_out["actions with no impression to match"] += int((~placed).sum())
+    left_out[f"results below rank {MAX_RANK:,}"] += int(placed.sum()) - len(kept)
+    _check_usable(action[kept], where, +left_out)
+
+    kept = kept[np.argsort(search[kept].astype(np.int64) * MAX_RANK + rank[kept], kind="stable")]
+    rows, search = rows[kept], search[kept]
+    docs = events.doc.values
+    pair, keys = pd.factorize(group[kept].astype(np.int64) * len(docs) + events.doc.codes[rows], sort=True)
+    starts = np.diff(search, prepend=-1) > 0
+    return ClickLog(
+        search=np.cumsum(starts, dtype=np.int32) - 1,
+        pair=pair.astype(np.int32),
+        rank=rank[kept].astype(np.int16),
+        action=action[kept],
+        pairs=pd.DataFrame({"query": keys // len(docs), "doc": keys % len(docs)}),
+        queries=queries,
+        docs=docs,
+        times=_search_times(events.time, rows, np.flatnonzero(starts)),
+        depth=int(rank[kept].max()) + 1,
+        skipped=dict(+left_out),
+    )
+
+
+def _numbered(keys: np.ndarray) -> np.ndarray:
+    return pd.factorize(keys, sort=True)[0].astype(np.int32)
+
+
+def _queries(events: Events, rows: np.ndarray) -> tuple[np.ndarray, pd.DataFrame]:
+    values, codes = events.query.values, events.query.codes[rows]
+    if not events.has_text:
+        return np.arange(len(values), dtype=np.int32), pd.DataFrame({"query_id": values, "query": None})
+    groups, queries = group_spellings(values.tolist(), np.bincount(codes, minlength=len(values)))
+    if events.query_id is not None and len(rows):
+        names = pd.DataFrame({"group": groups[codes], "id": events.query_id.codes[rows]}).drop_duplicates()
+        if names["id"].is_unique and (names["id"] >= 0).all():
+            first = names.groupby("group")["id"].min()
+            queries.loc[first.index, "query_id"] = events.query_id.values[first.to_numpy()].to_numpy()
+    return groups.astype(np.int32), queries
+
+
+def _merge(
+    events: Events, rows: np.ndarray, search: np.ndarray, left_out: Counter[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each search and document: the row that best tells its rank, and the furthest action of all its rows."""
+    keys = search.astype(np.int64) * len(events.doc.values) + events.doc.codes[rows]
+    rank = events.rank[rows]
+    doubt = np.where(rank == NO_RANK, 2 * MAX_RANK + 2, np.minimum(rank, MAX_RANK)).astype(np.int16)
+    doubt[~events.shown[rows]] += MAX_RANK + 1
+    order = np.argsort(keys * 4 * MAX_RANK + doubt, kind="stable")
+    firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    merged = order[firsts]
+    left_out["repeats of an impression"] += int(events.shown[rows].sum() - events.shown[rows[merged]].sum())
+    return merged, np.maximum.reduceat(events.action[rows[order]], firsts)
+
+
+def _search_times(time: np.ndarray | None, rows: np.ndarray, starts: np.ndarray) -> np.ndarray | None:
+    if time is None:
+        return None
+    times = np.fmin.reduceat(time[rows], starts)
+    return None if np.isnat(times).all() else times
+
+
+def _check_usable(action: np.ndarray, where: str, left_out: Mapping[str, int]) -> None:
+    reasons = "".join(f" Left out: {count:,} {reason}." for reason, count in left_out.items())
+    if not len(action):
+        raise InputError(f"{where} has no impression with a query, a document and a rank.{reasons}")
+    if not action.any():
+        raise InputError(f"{where} has {len(action):,} impressions and no click.{reasons}")
+    if action.all():
+        raise InputError(
+            f"{where} has only clicked results. Click rates also need the results that were shown and not clicked."
+        )

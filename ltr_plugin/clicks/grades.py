@@ -1,0 +1,67 @@
+"""From a fitted click model to graded judgments."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ltr_plugin.clicks.fit import PRIOR_CLICKS, Fit, mean_rate
+from ltr_plugin.clicks.log import CARTED, CLICKED, PURCHASED, ClickLog
+from ltr_plugin.core.errors import InputError
+
+CLICK_LABEL = "clicks:"
+TOP_GRADE = 4
+_TOP_QUANTILE = 0.9
+
+
+@dataclass(frozen=True)
+class Worth:
+    """How many plain clicks a click is worth when it ends in a cart, or in a purchase."""
+
+    cart: float = 2.0
+    purchase: float = 4.0
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not (math.isfinite(value) and value >= 1):
+                raise InputError(f"The {name} weight is {value}. It must be at least 1, the worth of a plain click.")
+
+
+def click_worth(log: ClickLog, worth: Worth) -> np.ndarray:
+    """The mean worth of a click on each pair, with one more click of average worth as the prior."""
+    values = np.zeros(PURCHASED + 1)
+    values[[CLICKED, CARTED, PURCHASED]] = 1, worth.cart, worth.purchase
+    totals = log.by_pair(log.pair[log.clicked], values[log.action[log.clicked]])
+    return (totals + totals.sum() / max(log.clicks_by_pair.sum(), 1)) / (log.clicks_by_pair + 1)
+
+
+def grade(log: ClickLog, fit: Fit, model: str, worth: Worth) -> pd.DataFrame:
+    """One judgment for each pair that was examined.
+
+    Grades are proportional to the model's relevance, on one scale for the whole log. `weight` is the share of the
+    estimate that comes from the pair's own impressions and not from the prior. `date` is the query's first search.
+    """
+    clicks = log.clicks_by_pair
+    value = np.where(clicks > 0, fit.relevance * click_worth(log, worth), 0)
+    top = np.quantile(value[clicks > 0], _TOP_QUANTILE) if clicks.any() else 1
+    grades = np.minimum(np.rint(TOP_GRADE * value / top), TOP_GRADE).astype(np.int64)
+    weight = fit.looks / (fit.looks + PRIOR_CLICKS / mean_rate(clicks, fit.looks))
+
+    query, doc = log.pairs["query"].to_numpy(), log.pairs["doc"].to_numpy()
+    seen = np.flatnonzero(fit.looks > 0)
+    seen = seen[np.lexsort((-grades[seen], query[seen]))]
+    judgments = (
+        log.queries.astype("string[pyarrow]" if log.queries["query"].hasnans else "str")
+        .take(query[seen])
+        .reset_index(drop=True)
+        .assign(
+            doc_id=log.docs.astype("str").take(doc[seen]),
+            relevance=grades[seen],
+            weight=np.maximum(weight[seen].round(4), 1e-4),
+        )
+    )
+    if (times := log.search_times) is not None:
+        first = pd.Series(times).groupby(log.search_queries).min()
+        judgments["date"] = first.dt.tz_localize("UTC").reindex(query[seen]).array
+    return judgments.assign(labelled_by=CLICK_LABEL + model)

@@ -1,0 +1,126 @@
+"""User Behavior Insights: query records and events, joined on `query_id`, which names one search."""
+
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ltr_plugin.clicks.assemble import MAX_RANK, NO_RANK, Coded, Events, action_named, assemble
+from ltr_plugin.clicks.log import SHOWN, ClickLog
+from ltr_plugin.core.errors import InputError
+
+Record = Mapping[str, Any]
+
+# The fields that are read; nothing about the user is among them.
+FIELDS = (
+    "query_id", "user_query", "timestamp", "application", "action_name", "query_response_hit_ids",
+    "query_response_object_ids", "event_attributes.object.object_id", "event_attributes.position.ordinal",
+)  # fmt: skip
+_LATEST_EPOCH_SECONDS = 1e11
+
+
+def read_ubi(records: Iterable[tuple[str, Record]], where: str) -> ClickLog:
+    """Read records of both kinds in any order. Each comes with its place, for messages."""
+    searches = _Searches()
+    for place, record in records:
+        try:
+            searches.add(record)
+        except (AttributeError, TypeError, ValueError, OverflowError) as error:
+            raise InputError(f"{place}: not a User Behavior Insights record ({error}).") from error
+    return assemble(searches.events(), where, searches.skipped)
+
+
+class _Searches:
+    """What the records say, gathered as numbers."""
+
+    def __init__(self) -> None:
+        self.numbers: dict[str, int] = {}
+        self.docs: dict[str, int] = {}
+        self.applications: dict[Any, int] = {}
+        self.texts: dict[int, str] = {}
+        self.times: dict[int, float] = {}
+        self.hits: dict[int, array[int]] = {}
+        self.rows = array("i")  # search, document, ordinal, action and application of each event
+        self.skipped: Counter[str] = Counter()
+
+    def add(self, record: Record) -> None:
+        name = record.get("action_name")
+        action = None if name is None else action_named(name)
+        if name is not None and action is None:
+            self.skipped["events of other kinds"] += 1
+        elif record.get("query_id") in (None, ""):
+            self.skipped["records with no query_id"] += 1
+        elif action is None:
+            self._add_query(self._search(record), record)
+        else:
+            self._add_event(self._search(record), action, record)
+
+    def _search(self, record: Record) -> int:
+        search = self.numbers.setdefault(str(record["query_id"]), len(self.numbers))
+        if (text := record.get("user_query")) and (search not in self.texts or "action_name" not in record):
+            self.texts[search] = str(text)
+        if timestamp := record.get("timestamp"):
+            self.times[search] = min(_epoch_seconds(timestamp), self.times.get(search, np.inf))
+        return search
+
+    def _doc(self, doc_id: Any) -> int:
+        return self.docs.setdefault(str(doc_id), len(self.docs))
+
+    def _add_query(self, search: int, record: Record) -> None:
+        if hits := record.get("query_response_hit_ids") or record.get("query_response_object_ids"):
+            self.hits[search] = array("i", map(self._doc, hits if isinstance(hits, list) else [hits]))
+
+    def _add_event(self, search: int, action: int, record: Record) -> None:
+        attributes = record.get("event_attributes") or {}
+        doc_id = (attributes.get("object") or {}).get("object_id")
+        if doc_id is None or not str(doc_id).strip():
+            self.skipped["events with no object_id"] += 1
+            return
+        ordinal = (attributes.get("position") or {}).get("ordinal")
+        if isinstance(ordinal, dict):  # schema 1.0
+            ordinal = ordinal.get("index")
+        rank = NO_RANK if ordinal is None else min(max(int(ordinal), NO_RANK), MAX_RANK + 1)
+        application = self.applications.setdefault(record.get("application"), len(self.applications))
+        self.rows.extend((search, self._doc(doc_id), rank, action, application))
+
+    def events(self) -> Events:
+        """A search's page is its impression events or, where it has none with a rank, its list of hits."""
+        search, doc, ordinal, action, application = np.frombuffer(self.rows, np.int32).reshape(-1, 5).T
+        counts_from_zero = np.bincount(application, ordinal == 0) > 0
+        rank = np.where(ordinal == NO_RANK, NO_RANK, ordinal - 1 + counts_from_zero[application])
+        has_page = np.bincount(search, (action == SHOWN) & (rank != NO_RANK), len(self.numbers)) > 0
+        listed = np.frombuffer(array("i", self._listed(has_page)), np.int32).reshape(-1, 3).T
+        search, doc, rank = (np.r_[ours, theirs] for ours, theirs in zip((search, doc, rank), listed, strict=True))
+        action = np.r_[action, np.full(listed.shape[1], SHOWN)].astype(np.int8)
+
+        numbers = range(len(self.numbers))
+        texts = Coded.of(pd.Series([self.texts.get(number) for number in numbers], dtype=object))
+        docs = Coded.of(pd.Series(list(self.docs), dtype=object))
+        seconds = np.array([self.times.get(number, np.nan) for number in numbers])
+        return Events(
+            search=Coded.of(pd.Series(list(self.numbers), dtype=object)).codes[search],
+            query=Coded(texts.codes[search], texts.values),
+            doc=Coded(docs.codes[doc], docs.values),
+            rank=rank,
+            action=action,
+            shown=(action == SHOWN) & (rank != NO_RANK),
+            time=np.rint(seconds * 1000).astype("datetime64[ms]")[search],
+        )
+
+    def _listed(self, has_page: np.ndarray) -> Iterator[int]:
+        for search, hits in self.hits.items():
+            if not has_page[search]:
+                for rank, doc in enumerate(hits):
+                    yield from (search, doc, rank)
+
+
+def _epoch_seconds(timestamp: Any) -> float:
+    if isinstance(timestamp, str) and not timestamp.isdigit():
+        moment = datetime.fromisoformat(timestamp)
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    number = float(timestamp)
+    return number / 1000 if number > _LATEST_EPOCH_SECONDS else number
