@@ -10,6 +10,7 @@ _HOMES = {
     "FirstPass": "core.first_pass",
     "LtrError": "core.errors",
     "Model": "core.model",
+    "connect": "pipeline.connecting",
 }
 __all__ = sorted(_HOMES)
 

@@ -1,8 +1,8 @@
 """Examples: judged pairs and first-pass candidates with their feature values.
 
 Rows of one query are adjacent. Columns: `query_id, query, doc_id`; `relevance` (NaN where unjudged);
-`judged`; `rank` (in the first pass, from 1; 0 when not among the logged candidates); `score` (the first
-pass's; 0 where it does not match); `params` (the query's parameters as JSON, where it has any); the
+`judged`; `rank` (from 1) and `score` in the first pass, both 0 for a row that is not among the logged
+candidates; `params` (the query's parameters as JSON, where it has any); the
 judgments' `weight`, `date` and `labelled_by`, where they had them; then one float32 column a feature.
 `frame.attrs` carries their Origin as JSON text, which pandas keeps through slicing and Parquet.
 """

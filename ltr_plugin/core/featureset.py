@@ -11,7 +11,7 @@ from typing import Any
 from ltr_plugin.core import mustache
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.files import dump_json
-from ltr_plugin.core.queries import safe_template, walk
+from ltr_plugin.core.queries import always_matching, safe_template, walk
 
 KEYWORDS = "keywords"
 MAX_FEATURES = 10_000
@@ -191,6 +191,21 @@ class FeatureSet:
         kept = tuple(feature for feature in self.features if feature.name in wanted)
         read = {name for feature in kept for name in feature.parameters}
         return replace(self, features=kept, encoders={k: v for k, v in self.encoders.items() if k in read})
+
+    def for_plugin(self, *, logging: bool = False) -> list[dict[str, Any]]:
+        """The features as the plugin is sent them: each query wrapped so that it always matches.
+
+        A log shows no match as 0 by itself. Unless other features read them, queries are logged bare
+        and under short names, which is quicker.
+        """
+        bare = logging and all(feature.language == "mustache" for feature in self.features)
+        sent = [feature.to_dict() for feature in self.features]
+        for place, (feature, entry) in enumerate(zip(self.features, sent, strict=True)):
+            if bare:
+                entry.update(name=str(place), template=feature.text)
+            elif feature.language == "mustache":
+                entry.update(template=always_matching(feature.template))
+        return sent
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -80,7 +80,6 @@ def safe_template(template: mustache.Template, where: str) -> mustache.Template:
     return keep_text(template, where)
 
 
-def always_matching(query_text: str, name: str | None = None) -> str:
+def always_matching(template: mustache.Template) -> str:
     """Wrap a query so that it scores 0 where it would not match; engines disagree about no match."""
-    label = f', "_name": "{name}"' if name else ""
-    return f'{{"bool": {{"should": [ {query_text} ], "filter": [{{"match_all": {{}} }}]{label} }} }}'
+    return f'{{"bool": {{"should": [ {mustache.as_text(template)} ], "filter": [{{"match_all": {{}} }}]}} }}'

@@ -1,0 +1,1 @@
+"""Timings and quality figures. docs/benchmarks.md has the method and the results."""

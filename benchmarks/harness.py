@@ -1,0 +1,107 @@
+"""What the benchmarks share. Each module has `measure(options)`, which yields Figures, and ends with `main(measure)`."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ltr_plugin.cli import display
+
+CLI = str(Path(sys.executable).with_name("ltr-plugin"))
+
+
+@dataclass(frozen=True)
+class Options:
+    """`scale` shrinks the inputs for a trial run. `work` is a scratch folder."""
+
+    data: Path
+    url: str | None
+    work: Path
+    scale: float
+    repeats: int
+
+
+@dataclass(frozen=True)
+class Figure:
+    """One row of results. With a `peer`, both values are times and the ratio is peer / ours."""
+
+    what: str
+    ours: float
+    unit: str = ""
+    peer: float | None = None
+    peer_name: str = ""
+    target: str = ""
+
+
+@dataclass(frozen=True)
+class Finished:
+    seconds: float
+    peak_mb: float
+    stdout: str
+
+
+def run_process(command: Sequence[Any], env: dict[str, str] | None = None) -> Finished:
+    """A whole process's wall time and peak memory."""
+    with tempfile.TemporaryFile("w+") as stdout:
+        started = time.perf_counter()
+        process = subprocess.Popen(list(map(str, command)), stdout=stdout, env=os.environ | (env or {}))
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        stdout.seek(0)
+        if status:
+            raise SystemExit(f"{command} failed: {stdout.read()}")
+        return Finished(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), stdout.read())
+
+
+def cli_json(*arguments: Any) -> Any:
+    return json.loads(run_process([CLI, *arguments, "--json"]).stdout)
+
+
+def side_by_side(repeats: int, *contenders: Callable[[], object]) -> list[float]:
+    """Each contender's best time in seconds, over turns that alternate."""
+    best = [float("inf")] * len(contenders)
+    for _ in range(repeats):
+        for place, contender in enumerate(contenders):
+            started = time.perf_counter()
+            contender()
+            best[place] = min(best[place], time.perf_counter() - started)
+    return best
+
+
+def collection_index(options: Options, collection: str) -> str:
+    """The index of one of the public collections, loaded if the cluster lacks it."""
+    from ltr_plugin.pipeline.connecting import connect
+
+    if connect(options.url).request("GET", f"/{collection}", absent=(404,)) is None:
+        folder = options.data / collection
+        where = ["--url", options.url] if options.url else []
+        cli_json("index", folder / "docs.jsonl.gz", "--index", collection, "--mapping", folder / "mapping.json", *where)
+    return collection
+
+
+def main(*measures: Callable[[Options], Iterable[Figure]], arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "data")
+    parser.add_argument("--url", help="the cluster; default: as for ltr-plugin")
+    parser.add_argument("--scale", type=float, default=1.0, help="share of the full input size")
+    parser.add_argument("--repeats", type=int, default=3)
+    given = parser.parse_args(arguments)
+    if given.url:
+        os.environ["LTR_URL"] = given.url
+    rows = []
+    for measure in measures:
+        with tempfile.TemporaryDirectory() as work:
+            for figure in measure(Options(given.data, given.url, Path(work), given.scale, given.repeats)):
+                ratio = figure.peer and f"{figure.peer / figure.ours:.2f}x"
+                rows.append(
+                    [figure.what, figure.ours, figure.unit, figure.peer, figure.peer_name, ratio, figure.target]
+                )
+                print(*map(display.cell, rows[-1]), sep=" | ", file=sys.stderr)
+    display.table(["Measure", "Ours", "Unit", "Peer", "", "Ratio", "Target"], rows)

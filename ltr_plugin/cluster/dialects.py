@@ -1,0 +1,109 @@
+"""The two ways in which an engine reports feature values: the plugin's log, and named-query scores."""
+
+import json
+import uuid
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from ltr_plugin.cluster import ltr_store
+from ltr_plugin.cluster.connection import Cluster, Reply, Search
+from ltr_plugin.core import mustache
+from ltr_plugin.core.errors import UnsupportedError
+from ltr_plugin.core.featureset import FeatureSet
+from ltr_plugin.core.files import dump_json
+
+NAMED_SCORES = {"include_named_queries_score": "true"}
+Hit = dict[str, Any]
+
+
+class Dialect(Protocol):
+    body_keys: Mapping[str, Any]
+    """What a search body needs beside its query."""
+
+    def clause(self, values: Mapping[str, Any]) -> str:
+        """A filter that passes every document and makes the engine report its features."""
+
+    def send(self, index: str, searches: Sequence[Search]) -> list[Reply]: ...
+
+    def read(self, hits: Sequence[Hit]) -> np.ndarray:
+        """A float32 row for each hit, with 0 for no match."""
+
+    def close(self) -> None: ...
+
+
+class PluginLog:
+    """Logs through a feature set of its own in the store, which `close` removes."""
+
+    body_keys: Mapping[str, Any] = {
+        "ext": {"ltr_log": {"log_specs": {"name": "f", "named_query": "_f", "missing_as_zero": True}}}
+    }
+
+    def __init__(self, cluster: Cluster, featureset: FeatureSet) -> None:
+        self._cluster, self._featureset = cluster, featureset
+        features = featureset.for_plugin(logging=True)
+        self._name = f"ltr-plugin-log-{uuid.uuid4().hex[:16]}"
+        ltr_store.put_featureset(cluster, self._name, features)
+
+    def clause(self, values: Mapping[str, Any]) -> str:
+        params = {name: values[name] for name in self._featureset.parameters}
+        return dump_json(ltr_store.sltr(self._cluster, _name="_f", featureset=self._name, params=params)).decode()
+
+    def send(self, index: str, searches: Sequence[Search]) -> list[Reply]:
+        return self._cluster.msearch(index, searches, flaw=_lacks_log)
+
+    def read(self, hits: Sequence[Hit]) -> np.ndarray:
+        width = len(self._featureset)
+        values = [entry["value"] for hit in hits for entry in hit["fields"]["_ltrlog"][0]["f"][:width]]
+        return np.array(values, np.float32).reshape(-1, width)
+
+    def close(self) -> None:
+        ltr_store.delete(self._cluster, "featureset", self._name)
+
+
+class NamedScores:
+    """Each feature is a named clause of a filter: the engine runs it only on the hits that it returns."""
+
+    body_keys: Mapping[str, Any] = {}
+
+    def __init__(self, cluster: Cluster, featureset: FeatureSet) -> None:
+        for feature in featureset.features:
+            if feature.plugin_only:
+                raise UnsupportedError(
+                    f"Feature '{feature.name}' uses {feature.plugin_only}, which only the LTR plugin can run, and "
+                    f"the back end is {cluster.backend}. Remove it, or use a cluster with the plugin."
+                )
+        self._cluster = cluster
+        self._columns = {f"_{place}": place for place in range(len(featureset))}
+        named = ", ".join(
+            f'{{"bool": {{"must": {feature.text} , "_name": {json.dumps(name)} }} }}'
+            for name, feature in zip(self._columns, featureset.features, strict=True)
+        )
+        self._render = mustache.compile_text(f'{{"bool": {{"filter": {{"match_all": {{}} }}, "should": [{named}]}} }}')
+
+    def clause(self, values: Mapping[str, Any]) -> str:
+        return self._render(values)
+
+    def send(self, index: str, searches: Sequence[Search]) -> list[Reply]:
+        if self._cluster.engine.name == "Elasticsearch":
+            return self._cluster.msearch(index, searches, NAMED_SCORES)
+        return [self._cluster.search(index, search, NAMED_SCORES) for search in searches]
+
+    def read(self, hits: Sequence[Hit]) -> np.ndarray:
+        matches = [hit.get("matched_queries", {}) for hit in hits]
+        values = [matched.get(name, 0.0) for matched in matches for name in self._columns]
+        return np.array(values, np.float32).reshape(-1, len(self._columns))
+
+    def close(self) -> None:
+        pass
+
+
+def dialect_for(cluster: Cluster, featureset: FeatureSet) -> Dialect:
+    return (PluginLog if cluster.backend == "plugin" else NamedScores)(cluster, featureset)
+
+
+def _lacks_log(reply: Reply) -> str | None:
+    if any("_ltrlog" not in hit.get("fields", ()) for hit in reply["hits"]["hits"]):
+        return "a hit came back without its feature log (_ltrlog)"
+    return None

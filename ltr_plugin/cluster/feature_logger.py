@@ -1,0 +1,141 @@
+"""Fetching feature values for a query's top hits, or for given documents."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from ltr_plugin.cluster.batches import chunks
+from ltr_plugin.cluster.connection import Cluster, Search
+from ltr_plugin.cluster.dialects import Dialect, Hit, dialect_for
+from ltr_plugin.cluster.indices import IDS_A_SEARCH, Index
+from ltr_plugin.core import mustache
+from ltr_plugin.core.errors import ClusterError
+from ltr_plugin.core.featureset import KEYWORDS, FeatureSet
+from ltr_plugin.core.files import dump_json
+from ltr_plugin.core.first_pass import FirstPass
+
+_PREFERENCES = 64
+_MAX_REMEMBERED_IDS = 500_000
+_WITH_IDS = {"_source": False, "track_total_hits": False}
+_WITH_SEQUENCE_NUMBERS = {"stored_fields": "_none_", "seq_no_primary_term": True, "track_total_hits": False}
+
+
+@dataclass(frozen=True)
+class Ask:
+    """One query's parameter values, and either its `top` first-pass hits or the documents `doc_ids`."""
+
+    values: Mapping[str, Any]
+    doc_ids: Sequence[str] = ()
+    top: int = 0
+
+    @property
+    def preference(self) -> str:
+        """Replicas can score differently, so a query always asks the same ones."""
+        return preference_for(self.values[KEYWORDS])
+
+
+@dataclass(frozen=True)
+class Logged:
+    """The documents found, with their feature values; `scores` are the first pass's, for `top` hits."""
+
+    doc_ids: list[str]
+    scores: np.ndarray
+    values: np.ndarray
+
+    def rows_for(self, doc_ids: Sequence[str]) -> np.ndarray:
+        """The values of these documents, in this order."""
+        rows = {doc_id: row for row, doc_id in enumerate(self.doc_ids)}
+        return self.values[[rows[doc_id] for doc_id in doc_ids]]
+
+
+def preference_for(text: str) -> str:
+    return f"ltr{zlib.crc32(text.encode()) % _PREFERENCES}"
+
+
+def members(keys: Mapping[str, Any]) -> str:
+    """A mapping as template text that follows another member of a JSON object."""
+    return f", {mustache.as_text(dict(keys))[1:-1]} " if keys else ""
+
+
+class FeatureLogger:
+    """Use it in a `with` block. Safe to share between threads.
+
+    Reading a hit's `_id` decompresses its stored fields, which costs more than most features. With
+    `many`, on one shard, hits come back as sequence numbers instead, and each is looked up once.
+    """
+
+    def __init__(
+        self, cluster: Cluster, index: Index, featureset: FeatureSet, first_pass: FirstPass, *, many: bool = False
+    ) -> None:
+        self._cluster, self._index, self._featureset = cluster, index, featureset
+        self._first_pass = mustache.compile_text(first_pass.text)
+        self._selecting = mustache.compile_text(members(first_pass.selecting_options))
+        self._dialect: Dialect = dialect_for(cluster, featureset)
+        self._by_number = many and index.shards == 1
+        self._ids: dict[int, str] = {}
+        self._tails = {
+            by_number: members({**self._dialect.body_keys, **(_WITH_SEQUENCE_NUMBERS if by_number else _WITH_IDS)})
+            for by_number in (True, False)
+        }
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        # After a failure the cluster may be gone; what is left behind is small and unused.
+        with suppress(ClusterError), self._cluster.pacer.without_retries(failure is not None):
+            self._dialect.close()
+
+    def log(self, asks: Sequence[Ask]) -> list[Logged]:
+        limit = min(IDS_A_SEARCH, self._index.window_limit)
+        owners, parts = [], []
+        for place, ask in enumerate(asks):
+            for part in [ask] if ask.top else (Ask(ask.values, ids) for ids in chunks(ask.doc_ids, limit)):
+                owners.append(place)
+                parts.append(part)
+        found: list[list[Hit]] = [[] for _ in asks]
+        for place, hits in zip(owners, self._hits(parts, self._by_number), strict=True):
+            found[place] += hits
+        return [self._logged(hits) for hits in found]
+
+    def _logged(self, hits: list[Hit]) -> Logged:
+        doc_ids = [hit["_id"] for hit in hits]
+        if len(set(doc_ids)) < len(doc_ids):
+            # Indices behind one alias can share an id; judgments cannot tell them apart.
+            return self._logged([hit for row, hit in enumerate(hits) if doc_ids.index(hit["_id"]) == row])
+        return Logged(doc_ids, np.array([hit["_score"] for hit in hits], np.float32), self._dialect.read(hits))
+
+    def _hits(self, asks: Sequence[Ask], by_number: bool) -> list[list[Hit]]:
+        searches = [Search(self._body(ask, by_number), ask.preference) for ask in asks]
+        pages = [reply["hits"]["hits"] for reply in self._dialect.send(self._index.name, searches)]
+        if by_number and not self._name_hits([hit for page in pages for hit in page]):
+            return self._hits(asks, by_number=False)
+        return pages
+
+    def _body(self, ask: Ask, by_number: bool) -> str:
+        features, tail = self._dialect.clause(ask.values), self._tails[by_number]
+        if ask.top:
+            query = f'{{"bool":{{"must":{self._first_pass(ask.values)},"filter":{features}}}}}'
+            return f'{{"size":{ask.top},"query":{query}{self._selecting(ask.values)}{tail}}}'
+        query = f'{{"bool":{{"filter":[{{"ids":{{"values":{dump_json(ask.doc_ids).decode()}}}}},{features}]}}}}'
+        return f'{{"size":{min(len(ask.doc_ids) * len(self._index.members), self._index.window_limit)},"query":{query}{tail}}}'
+
+    def _name_hits(self, hits: list[Hit]) -> bool:
+        """Give each hit its `_id`. False if a document was rewritten since, and so has a new number."""
+        unknown = sorted({hit["_seq_no"] for hit in hits}.difference(self._ids))
+        for numbers in chunks(unknown, min(IDS_A_SEARCH, self._index.window_limit)):
+            query = {"bool": {"filter": {"terms": {"_seq_no": numbers}}}}
+            body = {"size": len(numbers), "query": query, "seq_no_primary_term": True, **_WITH_IDS}
+            found = self._cluster.search(self._index.name, body)["hits"]["hits"]
+            self._ids.update((hit["_seq_no"], hit["_id"]) for hit in found)
+        if len(self._ids) > _MAX_REMEMBERED_IDS:
+            self._by_number = False
+        for hit in hits:
+            if (doc_id := self._ids.get(hit["_seq_no"])) is None:
+                return False
+            hit["_id"] = doc_id
+        return True

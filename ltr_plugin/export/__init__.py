@@ -1,0 +1,1 @@
+"""A Model in each engine's own format."""

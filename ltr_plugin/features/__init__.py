@@ -1,0 +1,1 @@
+"""Reading, suggesting, checking and logging features."""

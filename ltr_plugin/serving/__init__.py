@@ -1,0 +1,1 @@
+"""Putting a model in a cluster, checking it there, and searching with it."""

@@ -1,0 +1,64 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from typer.testing import CliRunner
+
+from ltr_plugin.cli import build_app
+
+SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=50, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def apart_from_the_user(tmp_path_factory):
+    """No test reads the user's settings, or touches their node or cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("LTR_") and not name.startswith("LTR_TEST_")]:
+            patch.delenv(name)
+        patch.setenv("LTR_NODE_HOME", str(tmp_path_factory.mktemp("no-node")))
+        patch.setenv("LTR_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    if not SHARED_DATA.is_dir():
+        pytest.skip("the public collections are not at ../shared/data")
+    return SHARED_DATA
+
+
+class Cli:
+    """Runs a command in this process. `env` is added to each run."""
+
+    def __init__(self, env=None):
+        self.app, self.env = build_app(), env or {}
+
+    def __call__(self, *arguments):
+        return CliRunner().invoke(self.app, list(map(str, arguments)), env=self.env, catch_exceptions=False)
+
+    def text(self, *arguments):
+        result = self(*arguments)
+        assert result.exit_code == 0, result.output
+        return result.stdout
+
+    def json(self, *arguments):
+        return json.loads(self.text(*arguments, "--json"))
+
+    def error(self, *arguments):
+        """The one message of a command that fails."""
+        result = self(*arguments)
+        assert result.exit_code != 0, result.output
+        assert result.stderr.count("Error: ") == 1, result.stderr
+        return result.stderr.partition("Error: ")[2]
+
+
+@pytest.fixture
+def cli():
+    return Cli()

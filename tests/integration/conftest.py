@@ -1,0 +1,102 @@
+"""Fixtures for tests on a real engine: LTR_TEST_URL, else a stock node of the suite's own."""
+
+import os
+import uuid
+
+import pytest
+
+from ltr_plugin import node
+from ltr_plugin.cluster.connection import NDJSON, path
+from ltr_plugin.cluster.detection import offered_backends
+from ltr_plugin.core.files import dump_json
+from ltr_plugin.pipeline.connecting import connect
+from tests.conftest import Cli
+
+STOCK_BACKENDS = ["script", "client"]
+
+
+def pytest_generate_tests(metafunc):
+    """A test that asks for `backend` or `cluster` runs on each back end on offer, or those of its `backends` mark."""
+    if "backend" in metafunc.fixturenames:
+        given = os.environ.get("LTR_TEST_URL")
+        offered = offered_backends(connect(given)) if given else STOCK_BACKENDS
+        mark = metafunc.definition.get_closest_marker("backends")
+        metafunc.parametrize("backend", [name for name in offered if not mark or name in mark.args])
+
+
+def pytest_collection_modifyitems(config, items):
+    """Tests for a back end that this cluster lacks are left out, so that a skip always means a gap."""
+    absent = [
+        item
+        for item in items
+        if "backend" in getattr(item, "fixturenames", ()) and not isinstance(item.callspec.params["backend"], str)
+    ]
+    config.hook.pytest_deselected(items=absent)
+    items[:] = [item for item in items if item not in absent]
+
+
+@pytest.fixture(scope="session")
+def url(tmp_path_factory):
+    if given := os.environ.get("LTR_TEST_URL"):
+        yield given
+        return
+    home = tmp_path_factory.mktemp("node")
+    try:
+        yield node.start(home=home, settings={"script.disable_max_compilations_rate": "true"}).url
+    finally:
+        node.stop(home)
+
+
+@pytest.fixture(scope="session")
+def engine(url):
+    """The cluster with its back end detected, for tests that do not depend on one."""
+    return connect(url)
+
+
+@pytest.fixture
+def cluster(url, backend):
+    return connect(url, backend=backend)
+
+
+@pytest.fixture
+def live_cli(url, backend):
+    """The command line, pointed at the cluster and back end under test."""
+    return Cli({"LTR_URL": url, "LTR_BACKEND": backend})
+
+
+@pytest.fixture
+def name():
+    """A model or index name that nothing else uses."""
+    return f"ltr-test-{uuid.uuid4().hex[:10]}"
+
+
+@pytest.fixture(scope="session")
+def make_index(engine):
+    """make_index({id: source}, {field: mapping}, **settings) gives a new index's name; one shard by default."""
+    made = []
+
+    def make(documents, properties=None, **settings):
+        made.append(f"ltr-test-{uuid.uuid4().hex[:10]}")
+        definition = {
+            "settings": {"number_of_shards": 1, "number_of_replicas": 0, **settings},
+            "mappings": {"properties": properties or {}},
+        }
+        engine.request("PUT", path(made[-1]), definition)
+        put_documents(engine, made[-1], documents)
+        return made[-1]
+
+    yield make
+    for index in made:
+        engine.request("DELETE", path(index), absent=(404,))
+
+
+def put_documents(cluster, index, documents):
+    """Index these documents, or delete those whose source is None, and refresh."""
+    lines = [
+        line
+        for doc_id, source in documents.items()
+        for line in ([{"delete": {"_id": doc_id}}] if source is None else [{"index": {"_id": doc_id}}, source])
+    ]
+    body = b"".join(dump_json(line) + b"\n" for line in lines)
+    reply = cluster.request("POST", path(index, "_bulk"), body, {"refresh": "true"}, content_type=NDJSON)
+    assert not reply["errors"], reply
