@@ -2,9 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, ClassVar
 
 import numpy as np
+
+from ltr_plugin.core.errors import InputError
+
+_ROWS_AT_ONCE = 2**13
+
+
+def compress(matrix: np.ndarray) -> np.ndarray:
+    """sign(x) * ln(1 + |x|), which brings counts, prices and BM25 scores to one order of size."""
+    values = _stored(matrix)
+    return _stored(np.sign(values) * np.log1p(np.abs(values)))
+
+
+def _stored(values: np.ndarray) -> np.ndarray:
+    """The engine computes an expression in float64, and keeps its result in float32."""
+    return np.asarray(values, np.float32).astype(np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +35,16 @@ class Network:
     biases: tuple[np.ndarray, ...]
     bias: float = 0.0
     kind: ClassVar[str] = "network"
+
+    def __post_init__(self) -> None:
+        for name in ("weights", "biases"):
+            object.__setattr__(self, name, tuple(np.asarray(layer, np.float32) for layer in getattr(self, name)))
+        sizes = [len(layer) for layer in self.weights] + [1]
+        shapes = [layer.shape for layer in self.weights], [layer.shape for layer in self.biases]
+        if not self.weights or shapes != (list(pairwise(sizes)), [(size,) for size in sizes[1:]]):
+            raise InputError("A network's layers do not fit one another.")
+        if not all(np.isfinite(layer).all() for layer in self.weights + self.biases):
+            raise InputError("A network has weights that are not finite numbers.")
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -35,12 +61,21 @@ class Network:
         return replace(self, bias=float(np.float32(self.bias + amount)))
 
     def predict(self, matrix: np.ndarray) -> np.ndarray:
-        inputs = np.asarray(matrix, np.float32)
-        units = (np.sign(inputs) * np.log1p(np.abs(inputs))) @ self.weights[0] + self.biases[0]
-        for weights, biases in zip(self.weights[1:], self.biases[1:], strict=True):
-            units = np.maximum(units, 0) @ weights + biases
-        output = units[:, 0]
-        return (self.bias + 1 + output / (1 + np.abs(output))).astype(np.float32)
+        scores = np.empty(len(matrix), np.float32)
+        for start in range(0, len(matrix), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            scores[rows] = self.bounded(self.unit_sums(compress(matrix[rows]))[-1][:, 0])
+        return scores
+
+    def unit_sums(self, inputs: np.ndarray) -> list[np.ndarray]:
+        """Each layer's units before their ReLU, for compressed inputs."""
+        sums: list[np.ndarray] = []
+        for weights, biases in zip(self.weights, self.biases, strict=True):
+            sums.append(_stored((np.maximum(sums[-1], 0) if sums else inputs) @ weights + biases))
+        return sums
+
+    def bounded(self, output: np.ndarray) -> np.ndarray:
+        return self.bias + 1 + output / (1 + np.abs(output))
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -51,5 +86,4 @@ class Network:
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Network":
-        weights, biases = (tuple(np.array(layer, np.float32) for layer in data[key]) for key in ("weights", "biases"))
-        return cls(weights, biases, float(data["bias"]))
+        return cls(data["weights"], data["biases"], float(data["bias"]))

@@ -1,0 +1,86 @@
+import itertools
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ltr_plugin.core.attribution import contributions
+from ltr_plugin.core.model import Model
+from ltr_plugin.core.network import Network
+from ltr_plugin.core.probes import Probe
+from ltr_plugin.core.tables import Query
+from ltr_plugin.core.trees import LEAF, Tree, Trees
+
+NAMES = ("a", "b", "c", "d")
+
+
+def random_tree(random, splits):
+    feature, left, right = [LEAF], [0], [0]
+    cover = [100.0]
+    for _ in range(splits):
+        node = random.choice(np.flatnonzero(np.array(feature) == LEAF))
+        feature[node], left[node], right[node] = random.integers(len(NAMES)), len(feature), len(feature) + 1
+        share = random.uniform(0.1, 0.9)
+        feature, left, right = feature + [LEAF] * 2, left + [0, 0], right + [0, 0]
+        cover += [cover[node] * share, cover[node] * (1 - share)]
+    return Tree(feature, random.integers(0, 4, len(feature)), left, right, random.normal(size=len(feature)), cover)
+
+
+def expected_value(tree, row, known, node=0):
+    if tree.feature[node] == LEAF:
+        return float(tree.value[node])
+    sides = tree.left[node], tree.right[node]
+    if tree.feature[node] in known:
+        return expected_value(tree, row, known, sides[int(row[tree.feature[node]] >= tree.threshold[node])])
+    return sum(tree.cover[side] / tree.cover[node] * expected_value(tree, row, known, side) for side in sides)
+
+
+def shapley_value(trees, row, feature):
+    others = [other for other in range(len(NAMES)) if other != feature]
+    return sum(
+        (expected_value(tree, row, {*known, feature}) - expected_value(tree, row, known))
+        / (len(NAMES) * math.comb(len(others), size))
+        for tree in trees
+        for size in range(len(NAMES))
+        for known in itertools.combinations(others, size)
+    )
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.integers(0, 2**32), st.lists(st.integers(0, 12), max_size=3))
+def test_trees_give_shapley_values_as_defined(seed, sizes):
+    random = np.random.default_rng(seed)
+    trees = tuple(random_tree(random, size) for size in sizes)
+    model, rows = Model(Trees(trees, 0.5), NAMES), random.integers(0, 4, (2, len(NAMES)))
+    added, base = contributions(model, rows)
+    expected = [[shapley_value(trees, row, feature) for feature in range(len(NAMES))] for row in rows]
+    np.testing.assert_allclose(added, expected, atol=1e-5)
+    np.testing.assert_allclose(added.sum(axis=1) + base, model.predict(rows), atol=1e-5)
+
+
+def test_a_branch_that_no_training_row_took_still_sums():
+    tree = Tree([0, LEAF, LEAF], [1, 0, 0], [1, 0, 0], [2, 0, 0], [0, 2, 7], [5, 5, 0])
+    added, base = contributions(Model(Trees((tree,)), ("a",)), np.array([[0], [3]]))
+    assert base == pytest.approx(2)
+    assert added[:, 0] == pytest.approx([0, 5], abs=1e-6)
+
+
+@pytest.mark.parametrize("sizes", [(4, 1), (4, 8, 1), (4, 8, 5, 1)])
+def test_network_contributions_sum_to_the_score(sizes):
+    random = np.random.default_rng(0)
+    weights = tuple(random.normal(size=shape) for shape in itertools.pairwise(sizes))
+    weights[0][2] = 0
+    rows = random.normal(size=(50, 4)).astype(np.float32) * 20
+    probes = (Probe(Query("q", "q"), ("x",), rows[:1]),)
+    model = Model(Network(weights, tuple(random.normal(size=size) for size in sizes[1:])), NAMES, probes=probes)
+    added, base = contributions(model, rows)
+    np.testing.assert_allclose(added.sum(axis=1) + base, model.predict(rows), atol=1e-5)
+    assert not added[:, 2].any() and not added[0].any()
+
+
+def test_a_linear_model_shares_its_score_by_weight_times_input():
+    model = Model(Network((np.array([[1.0], [-3.0]]),), (np.zeros(1),)), ("a", "b"))
+    added, _ = contributions(model, np.full((1, 2), math.e - 1))
+    assert added[0] == pytest.approx([1 / 3, -3 / 3])
