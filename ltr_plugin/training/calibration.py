@@ -1,0 +1,58 @@
+"""A rising map from a model's score to the probability that a hit is relevant, fitted on held-out queries.
+
+An unjudged candidate counts as not relevant, as it does in the metrics. Leaving it out would overstate the
+probability: judged documents were chosen for being likely, and judgments of positives alone would give 1 to all.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ltr_plugin.core.model import Calibration, Model
+from ltr_plugin.core.progress import log
+
+LEAST_ROWS_A_CLASS = 10
+
+
+def calibrated(model: Model, held_out: pd.DataFrame) -> Model:
+    """The model with a calibration from examples that it was not fitted on."""
+    return replace(model, calibration=fit_calibration(model.predict(held_out), held_out, model.window))
+
+
+def fit_calibration(scores: np.ndarray, held_out: pd.DataFrame, window: int) -> Calibration | None:
+    """Isotonic regression on the rows that a search would show; None if too few are relevant, or too few are not."""
+    from scipy.optimize import isotonic_regression
+
+    grades = held_out["relevance"].to_numpy(float, na_value=np.nan)
+    least = relevant_from(grades)
+    ranks = held_out["rank"].to_numpy() if "rank" in held_out.columns else np.zeros(len(grades))
+    shown = (ranks >= 1) & (ranks <= window) if ranks.any() else np.ones(len(grades), bool)
+    relevant = grades[shown] >= least
+    if min(relevant.sum(), (~relevant).sum()) < LEAST_ROWS_A_CLASS:
+        log.info(
+            "The model gives no probabilities: that takes %d relevant and %d other hits of held-out queries.",
+            *[LEAST_ROWS_A_CLASS] * 2,
+        )
+        return None
+    distinct, places, counts = np.unique(scores[shown], return_inverse=True, return_counts=True)
+    steps = isotonic_regression(np.bincount(places, relevant) / counts, weights=counts)
+    # Half a row of each kind keeps a step of a few rows from claiming 0 or 1.
+    sizes = steps.weights + 1
+    levels = isotonic_regression((steps.x[steps.blocks[:-1]] * steps.weights + 0.5) / sizes, weights=sizes).x
+    ends = np.stack([steps.blocks[:-1], steps.blocks[1:] - 1], axis=1).ravel()
+    knots, firsts = np.unique(distinct[ends], return_index=True)
+    return Calibration(knots.tolist(), np.repeat(levels, 2)[firsts].tolist(), least)
+
+
+def relevant_from(grades: np.ndarray) -> float:
+    """The lowest grade that counts as relevant.
+
+    Whole grades start at 1, as in trec_eval.
+    Fractions, such as click rates, are seldom exactly 0, so they start halfway to the highest (at 0.5 for
+    probabilities that reach it).
+    """
+    scale = np.unique(grades[~np.isnan(grades)])
+    if not (scale % 1).any() or scale[-1] <= 0:
+        return 1.0
+    return 0.5 if 0.5 <= scale[-1] <= 1 else float(scale[-1] / 2)
