@@ -35,6 +35,13 @@ LEARNERS = {
     "lambdamart-map": Learner("xgboost_trees:lambdamart_map", "xgboost"),
     "pairwise": Learner("xgboost_trees:pairwise", "xgboost"),
     "pointwise": Learner("xgboost_trees:pointwise", "xgboost", pointwise=True),
+    "linear": Learner("linear:linear", "numpy", boosted=False),
+    "lightgbm": Learner("lightgbm_trees:lambdarank", "lightgbm"),
+    "catboost": Learner("catboost_trees:yetirank", "catboost"),
+    "ranknet": Learner("neural:ranknet", "jax", boosted=False),
+    "lambdarank": Learner("neural:lambdarank", "jax", boosted=False),
+    "listnet": Learner("neural:listnet", "jax", boosted=False),
+    "softrank": Learner("neural:softrank", "jax", boosted=False),
 }
 _XGBOOST_NAMES = {
     "rank:ndcg": "lambdamart",
