@@ -1,0 +1,168 @@
+"""The result of comparing systems with a baseline, its verdict in words, and its JSON file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from ltr_plugin.core.errors import InputError, choose
+from ltr_plugin.core.files import PathLike, read_json, write_json
+from ltr_plugin.evaluation.notes import counted
+
+FORMAT_VERSION = 1
+MAX_COMPARISON_BYTES = 256 * 2**20
+
+Outcome = Literal["better", "worse", "same", "too_few"]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A system less the baseline. `p_value` has Holm's correction; the interval from `low` to `high` has none.
+
+    Where the test finds nothing, the outcome is `same` if the interval rules out a difference that matters,
+    and otherwise `too_few`; `queries_needed` then estimates how many would tell.
+    """
+
+    outcome: Outcome
+    mean: float
+    low: float
+    high: float
+    p_value: float
+    p_uncorrected: float
+    wins: int
+    ties: int
+    losses: int
+    queries_needed: int | None = None
+
+    @property
+    def p_text(self) -> str:
+        return "< 0.001" if self.p_value < 0.001 else f"{self.p_value:.3f}"
+
+    @property
+    def interval_text(self) -> str:
+        return f"{self.low:+.4f} to {self.high:+.4f}"
+
+
+@dataclass(frozen=True)
+class SystemResult:
+    """`value` is the mean of the tested metric. The baseline has no `difference`; only live systems have times."""
+
+    name: str
+    value: float
+    difference: Difference | None
+    judged_share: float
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    queries_seen_in_training: int = 0
+    p50_ms: float | None = None
+    p95_ms: float | None = None
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return self.difference.outcome if self.difference else None
+
+
+@dataclass(frozen=True)
+class Slice:
+    """The queries that have one value in a column of the judgments."""
+
+    value: str
+    queries: int
+    systems: tuple[SystemResult, ...]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`systems` starts with the baseline. `per_query` holds each system's values in the order of `query_ids`."""
+
+    metric: str
+    depth: int
+    queries: int
+    queries_without_relevant: int
+    systems: tuple[SystemResult, ...]
+    alpha: float
+    permutations: int
+    query_ids: Sequence[str] = field(repr=False)
+    per_query: Mapping[str, Sequence[float]] = field(repr=False)
+    split_by: str | None = None
+    slices: tuple[Slice, ...] = ()
+    model_labelled_by: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    backend: str | None = None
+
+    @property
+    def baseline(self) -> SystemResult:
+        return self.systems[0]
+
+    @property
+    def challengers(self) -> tuple[SystemResult, ...]:
+        return self.systems[1:]
+
+    @property
+    def confidence(self) -> str:
+        return f"{(1 - self.alpha) * 100:g}%"
+
+    @property
+    def verdict(self) -> str:
+        """One line for each system but the baseline."""
+        return "\n".join(f"{self.finding(system)} {self.evidence(system)}" for system in self.challengers)
+
+    def system(self, name: str) -> SystemResult:
+        return choose({system.name: system for system in self.systems}, name, "system")
+
+    def finding(self, system: SystemResult) -> str:
+        name, baseline = system.name, self.baseline.name
+        if system.outcome == "too_few":
+            return f"Too few queries to tell whether {name} differs from {baseline}."
+        if system.outcome == "same":
+            return f"{name} is no better and no worse than {baseline}."
+        caveat = ", but it was trained on queries of this test" if system.queries_seen_in_training else ""
+        return f"{name} is {system.outcome} than {baseline}{caveat}."
+
+    def evidence(self, system: SystemResult) -> str:
+        assert system.difference
+        difference = system.difference
+        labelled = " with model-labelled judgments" if self.model_labelled_by else ""
+        p_value = difference.p_text if difference.p_text.startswith("<") else f"= {difference.p_text}"
+        needed = difference.queries_needed
+        return (
+            f"On {counted(self.queries)}{labelled}, {self.metric} goes from {self.baseline.value:.4f} to "
+            f"{system.value:.4f} ({difference.mean:+.4f}; {self.confidence} interval {difference.interval_text}; "
+            f"p {p_value})." + (f" About {needed:,} queries would be needed." if needed else "")
+        )
+
+    def to_dict(self, *, per_query: bool = False) -> dict[str, Any]:
+        data = vars(self) | {
+            "systems": [asdict(system) for system in self.systems],
+            "slices": [asdict(part) for part in self.slices],
+        }
+        if not per_query:
+            del data["query_ids"], data["per_query"]
+        return {"format": FORMAT_VERSION, "verdict": self.verdict, "baseline": self.baseline.name, **data}
+
+    @classmethod
+    def from_dict(cls, data: Any, where: str = "The comparison") -> "Comparison":
+        try:
+            if data["format"] > FORMAT_VERSION:
+                raise InputError(f"{where} has format {data['format']}, from a later ltr-plugin. Upgrade it.")
+            given = {key: value for key, value in data.items() if key not in ("format", "verdict", "baseline")}
+            parsed = {
+                "systems": _systems(data["systems"]),
+                "slices": tuple(Slice(**part | {"systems": _systems(part["systems"])}) for part in data["slices"]),
+                "model_labelled_by": tuple(data["model_labelled_by"]),
+                "notes": tuple(data["notes"]),
+            }
+            return cls(**{"query_ids": [], "per_query": {}, **given, **parsed})
+        except (KeyError, TypeError) as error:
+            raise InputError(f"{where} is not an ltr-plugin comparison ({type(error).__name__}: {error}).") from error
+
+    def save(self, path: PathLike) -> None:
+        write_json(path, self.to_dict(per_query=True))
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Comparison":
+        return cls.from_dict(read_json(path, MAX_COMPARISON_BYTES), str(path))
+
+
+def _systems(rows: Sequence[dict[str, Any]]) -> tuple[SystemResult, ...]:
+    return tuple(
+        SystemResult(**row | {"difference": row["difference"] and Difference(**row["difference"])}) for row in rows
+    )

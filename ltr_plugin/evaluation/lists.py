@@ -1,0 +1,176 @@
+"""Putting a run's hits in order, and finding their grades.
+
+Hits go by falling score, then by `rank` where the run has one, then by falling document id, as in
+trec_eval. The order of the rows never counts.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+from ltr_plugin.core.errors import InputError
+from ltr_plugin.core.metrics.rankings import Hits, Rankings, places
+from ltr_plugin.core.progress import log
+from ltr_plugin.core.tables import model_labellers, require_columns, with_text_ids
+
+Run = pd.DataFrame | pl.DataFrame
+
+# One number for a pair is much quicker to join on than a number and a text.
+_PAIR = (pl.col("doc_id").hash() ^ pl.col("query").hash(seed=1)).alias("pair")
+
+
+@dataclass(frozen=True, eq=False)
+class Judged:
+    """Judgments with their queries numbered from 0. `pairs` has `query, doc_id, grade`, in `frame`'s order."""
+
+    frame: pd.DataFrame
+    query_ids: pl.Series
+    pairs: pl.DataFrame
+
+    @classmethod
+    def of(cls, judgments: "pd.DataFrame | Judged") -> "Judged":
+        """From judgments with one row a pair."""
+        if isinstance(judgments, Judged):
+            return judgments
+        require_columns(judgments, ("query_id", "doc_id", "relevance"), "The judgments")
+        frame = judgments.dropna(subset="relevance") if judgments["relevance"].hasnans else judgments
+        if frame.empty:
+            raise InputError("The judgments hold no grade, so there is nothing to evaluate against.")
+        frame = with_text_ids(frame, "The judgments")
+        ids = pl.from_pandas(frame[["query_id", "doc_id"]])
+        query_ids = ids["query_id"].unique(maintain_order=True)
+        grade = pl.Series(frame["relevance"].to_numpy(np.float64))
+        return cls(frame, query_ids, ids.select(_numbered(query_ids), "doc_id", grade=grade))
+
+    def __len__(self) -> int:
+        return len(self.query_ids)
+
+    @cached_property
+    def queries(self) -> pd.DataFrame:
+        """The first row of each query, in the order of their numbers."""
+        return self.frame.iloc[np.flatnonzero(self.pairs["query"].is_first_distinct().to_numpy())]
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """Each query's text, or its id where it has none."""
+        ids = self.queries["query_id"]
+        return [str(text) for text in self.queries.get("query", ids).fillna(ids).tolist()]
+
+    @cached_property
+    def without_relevant(self) -> int:
+        return len(self) - self.pairs.filter(pl.col("grade") > 0)["query"].n_unique()
+
+    @property
+    def labellers(self) -> tuple[str, ...]:
+        return tuple(model_labellers(self.frame))
+
+
+@dataclass(frozen=True, eq=False)
+class ResultLists:
+    """A run's hits for the judged queries: `query, doc_id, rank`.
+
+    `ignored` counts the run's queries that have no judgments. `repeated` counts judged documents listed again
+    for one query: a repeat takes up its place and earns nothing.
+    """
+
+    judged: Judged
+    hits: pl.DataFrame
+    rankings: Rankings
+    ignored: int
+    repeated: int
+
+    @classmethod
+    def of(cls, judged: Judged, run: "Run | ResultLists", what: str = "The run") -> "ResultLists":
+        if isinstance(run, ResultLists):
+            return run
+        rows = run if isinstance(run, pl.DataFrame) else _checked(run, what)
+        rows = rows.with_columns(_numbered(judged.query_ids))
+        ignored = rows["query_id"].filter(rows["query"].is_null()).unique(maintain_order=True)
+        if len(ignored) and rows["query"].null_count() == len(rows):
+            raise InputError(
+                f"{what} and the judgments have no query in common. Its query ids look like '{ignored[0]}', "
+                f"and theirs like '{judged.query_ids[0]}'."
+            )
+        hits = _ranked(rows.drop("query_id").drop_nulls("query"), what)
+        found = _graded(hits, judged)
+        distinct = found.filter(pl.col("pair").is_first_distinct())
+        rankings = Rankings(
+            Hits(*(distinct[column].to_numpy() for column in ("query", "rank", "grade"))),
+            np.bincount(hits["query"].to_numpy(), minlength=len(judged)),
+            judged.pairs["query"].to_numpy(),
+            judged.pairs["grade"].to_numpy(),
+        )
+        return cls(judged, hits, rankings, len(ignored), len(found) - len(distinct))
+
+    @property
+    def without_hits(self) -> int:
+        return int((self.rankings.lengths == 0).sum())
+
+    def top(self, depth: int) -> pl.DataFrame:
+        """The first hits of each query in order, with a `grade` that is null where unjudged."""
+        top = self.hits.filter(pl.col("rank") <= depth)
+        return top.join(self.judged.pairs, on=["query", "doc_id"], how="left").sort("query", "rank")
+
+
+def _numbered(query_ids: pl.Series) -> pl.Expr:
+    """Each row's query number; null for a query that is not among these."""
+    return pl.col("query_id").cast(pl.Enum(query_ids), strict=False).to_physical().cast(pl.Int32).alias("query")
+
+
+def _checked(run: pd.DataFrame, what: str) -> pl.DataFrame:
+    orders = [column for column in ("score", "rank") if column in run.columns]
+    require_columns(run, ["query_id", "doc_id", *(orders or ["score"])], what)
+    rows = pl.from_pandas(with_text_ids(run, what)[["query_id", "doc_id"]])
+    for column in orders:
+        numbers = pd.to_numeric(run[column], errors="coerce")
+        if numbers.hasnans:
+            row = int(np.argmax(numbers.isna()))
+            raise InputError(f"{what}: the {column} in row {row + 1} is not a number ('{run[column].iloc[row]}').")
+        rows = rows.with_columns(pl.Series(column, numbers.to_numpy(np.float64)))
+    return rows
+
+
+def _ranked(rows: pl.DataFrame, what: str) -> pl.DataFrame:
+    """`query, doc_id, rank`. Only the numbers are sorted: the rows stay where they are."""
+    query = rows["query"].to_numpy()
+    score = rows["score"].to_numpy() if "score" in rows.columns else -rows["rank"].to_numpy()
+    same_query = query[1:] == query[:-1]
+    grouped = len(query) - np.count_nonzero(same_query) == np.count_nonzero(np.bincount(query))
+    if grouped and not (same_query & (score[1:] > score[:-1])).any():
+        order = np.arange(len(query), dtype=np.uint32)
+    else:
+        by_query = pl.DataFrame({"query": query, "score": score}).with_row_index().group_by("query")
+        groups = by_query.agg(pl.col("index").sort_by("score", descending=True))
+        order = groups["index"].explode().to_numpy(writable=True)
+        query, score = query[order], score[order]
+        same_query = query[1:] == query[:-1]
+    _break_ties(rows, order, same_query & (score[1:] == score[:-1]))
+    if "rank" in rows.columns and (same_query & (np.diff(rows["rank"].to_numpy()[order]) < 0)).any():
+        log.warning(f"{what} has ranks that disagree with its scores. The scores decide, as in trec_eval.")
+    rank = np.empty(len(order), np.int32)
+    rank[order] = places(query)
+    return rows.select("query", "doc_id", rank=pl.Series(rank))
+
+
+def _break_ties(rows: pl.DataFrame, order: np.ndarray, ties_with_next: np.ndarray) -> None:
+    """Rearrange each stretch of equal scores in `order`."""
+    if not ties_with_next.any():
+        return
+    follows = np.insert(ties_with_next, 0, False)
+    tied = np.flatnonzero(follows | np.append(ties_with_next, False))
+    keys = [column for column in ("rank", "doc_id") if column in rows.columns]
+    stretches = rows.select(keys)[order[tied]].with_columns(
+        stretch=pl.Series(np.cumsum(~follows[tied])), row=pl.Series(order[tied])
+    )
+    order[tied] = stretches.sort("stretch", *keys, descending=[False] * len(keys) + [True])["row"].to_numpy()
+
+
+def _graded(hits: pl.DataFrame, judged: Judged) -> pl.DataFrame:
+    """The judged hits, by query and rank."""
+    grades = judged.pairs.lazy().select(_PAIR, "grade", judged_id="doc_id")
+    found = hits.lazy().with_columns(_PAIR).join(grades, on="pair").filter(pl.col("doc_id") == pl.col("judged_id"))
+    place = pl.col("query").cast(pl.Int64) * 2**32 + pl.col("rank")
+    return found.select("query", "rank", "grade", "pair").sort(place).collect()

@@ -1,0 +1,43 @@
+"""What a reader must know before trusting a figure, in the same words everywhere."""
+
+from ltr_plugin.core.model import Model
+from ltr_plugin.evaluation.lists import Judged, ResultLists
+
+
+def counted(count: int, one: str = "query", many: str = "queries") -> str:
+    return f"{count:,} {one if count == 1 else many}"
+
+
+def seen_in_training(judged: Judged, model: Model | None) -> int:
+    return model.count_seen(judged.texts) if model else 0
+
+
+def judgment_notes(judged: Judged) -> list[str]:
+    notes = []
+    if labellers := judged.labellers:
+        notes.append(
+            f"The judgments are model-labelled ({', '.join(labellers)}): the figures measure agreement with "
+            "a model, not with people."
+        )
+    if judged.without_relevant:
+        notes.append(
+            f"Nothing is relevant for {judged.without_relevant:,} of {counted(len(judged))}. "
+            "Such a query scores 0, as in trec_eval."
+        )
+    return notes
+
+
+def system_notes(name: str, lists: ResultLists, seen: int) -> list[str]:
+    notes = []
+    if seen:
+        notes.append(
+            f"{name} was trained on {seen:,} of the {counted(len(lists.judged))} evaluated here, so its figures "
+            "are too high. Use held-out queries."
+        )
+    if lists.without_hits:
+        notes.append(f"{name} has no hits for {counted(lists.without_hits)}. Such a query scores 0.")
+    if lists.ignored:
+        notes.append(f"{name} has {counted(lists.ignored)} without judgments, left out of the figures.")
+    if lists.repeated:
+        notes.append(f"{name} has {counted(lists.repeated, 'repeated hit', 'repeated hits')}. A repeat earns nothing.")
+    return notes

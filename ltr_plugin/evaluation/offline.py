@@ -1,0 +1,61 @@
+"""The result lists that examples stand for, worked out without a cluster."""
+
+import numpy as np
+import pandas as pd
+
+from ltr_plugin.core.metrics.rankings import places
+from ltr_plugin.core.model import Model
+from ltr_plugin.core.tables import JUDGMENT_COLUMNS, OPTIONAL_COLUMNS, require_columns
+
+
+def has_candidates(examples: pd.DataFrame) -> bool:
+    """Whether the first pass's hits were logged, and not the judged pairs alone."""
+    return "rank" in examples.columns and bool((examples["rank"] > 0).any())
+
+
+def judgments_in(examples: pd.DataFrame) -> pd.DataFrame:
+    require_columns(examples, ("query_id", "doc_id", "relevance"), "The examples")
+    columns = [column for column in JUDGMENT_COLUMNS + OPTIONAL_COLUMNS if column in examples.columns]
+    return examples[columns].dropna(subset="relevance")
+
+
+def served_run(examples: pd.DataFrame, model: Model) -> pd.DataFrame:
+    """The candidates in the model's window by their served score, then the rest in first-pass order.
+
+    Past the window the score is given as 0, below any that a model gives. Examples without candidates give
+    each query's judged documents by their served score.
+    """
+    if not has_candidates(examples):
+        first_pass_scores = _first_pass_scores(examples)
+        served = model.served(model.predict(examples), first_pass_scores)
+        return _run(examples, served, -first_pass_scores, _lots(examples))
+    candidates = examples[examples["rank"] > 0]
+    rank = candidates["rank"].to_numpy()
+    served = model.served(model.predict(candidates), _first_pass_scores(candidates))
+    return _run(candidates, np.where(rank <= model.window, served, 0), rank)
+
+
+def first_pass_run(examples: pd.DataFrame) -> pd.DataFrame | None:
+    """The same documents in the first pass's order; None where the examples do not know it."""
+    if has_candidates(examples):
+        return examples.loc[examples["rank"] > 0, ["query_id", "doc_id", "rank"]]
+    scores = _first_pass_scores(examples)
+    return _run(examples, scores, _lots(examples)) if scores.any() else None
+
+
+def _first_pass_scores(examples: pd.DataFrame) -> np.ndarray:
+    if "score" not in examples.columns:
+        return np.zeros(len(examples), np.float32)
+    return examples["score"].to_numpy(np.float32, na_value=0)
+
+
+def _lots(examples: pd.DataFrame) -> np.ndarray:
+    """A fixed lot for each pair, to settle ties. Rows and ids are often in order of grade, so neither will do."""
+    return pd.util.hash_pandas_object(examples[["query_id", "doc_id"]], index=False).to_numpy()
+
+
+def _run(rows: pd.DataFrame, scores: np.ndarray, *tie_breakers: np.ndarray) -> pd.DataFrame:
+    query = pd.factorize(rows["query_id"])[0]
+    order = np.lexsort((*reversed(tie_breakers), -scores, query))
+    ordered = rows[["query_id", "doc_id"]].iloc[order].reset_index(drop=True)
+    return ordered.assign(score=scores[order], rank=places(query[order]))

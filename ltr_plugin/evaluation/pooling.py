@@ -1,0 +1,44 @@
+"""Choosing which unjudged documents to grade next."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+import polars as pl
+
+from ltr_plugin.core.tables import parameter_columns
+from ltr_plugin.evaluation.lists import Judged, ResultLists
+
+SHEET_COLUMNS = ("query_id", "query", "doc_id", "title", "relevance", "ranked_by")
+
+
+def unjudged_pool(judged: Judged, lists: Mapping[str, ResultLists], depth: int) -> pd.DataFrame:
+    """The unjudged hits in the systems' top `depth` as judgments with no grade, the most valuable first.
+
+    A hit weighs 1 / log2(rank + 1) in a system's DCG, and 0 where the system does not show it. A grade's value
+    is the mean of these weights, which is how far it moves the figures, plus their range, which is how far
+    it moves the difference between the systems.
+    """
+    hits = pl.concat(
+        found.top(depth)
+        .filter(pl.col("grade").is_null())
+        .unique(["query", "doc_id"], keep="first", maintain_order=True)
+        .with_columns(system=pl.lit(name))
+        for name, found in lists.items()
+    )
+    weight = 1 / (pl.col("rank") + 1).log(2)
+    least = pl.when(pl.len() == len(lists)).then(weight.min()).otherwise(0)
+    pool = (
+        hits.group_by("query", "doc_id")
+        .agg(
+            value=(weight.sum() / len(lists) + weight.max() - least).round(9),
+            ranked_by=pl.format("{} #{}", "system", "rank").str.join(", "),
+        )
+        .sort("value", "query", "doc_id", descending=[True, False, False])
+    )
+    parameters = [column for column in parameter_columns(judged.frame) if column not in SHEET_COLUMNS]
+    described = [column for column in ("query_id", "query", *parameters) if column in judged.frame.columns]
+    queries = judged.frame[described].groupby(judged.pairs["query"].to_numpy()).first()
+    sheet = queries.iloc[pool["query"].to_numpy()].reset_index(drop=True)
+    sheet = sheet.assign(doc_id=pool["doc_id"].to_pandas(), title="", relevance=float("nan"))
+    sheet["ranked_by"] = pool["ranked_by"].to_pandas()
+    return sheet[[column for column in (*SHEET_COLUMNS, *parameters) if column in sheet.columns]]
