@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
+from ltr_plugin.cli.judgment_options import JUDGMENT_OPTIONS, judgment_file
 from ltr_plugin.core.errors import LtrError
 
 _PANEL = "Cluster"
@@ -45,6 +46,10 @@ def command(function: Callable[..., Output]) -> Callable[..., None]:
             _option(name, kind | None, None, envvar=envvar, help=text, rich_help_panel=_PANEL, show_default=False)
             for name, (kind, envvar, text) in _CLUSTER_OPTIONS.items()
         ]
+    reading = [name for name in JUDGMENT_OPTIONS if name not in own] if "judgments" in own else []
+    for name in reading:
+        kind, metavar, text = JUDGMENT_OPTIONS[name]
+        parameters.append(_option(name, kind | None, None, f"--{name}", metavar=metavar, help=text))
     parameters.append(_option("as_json", bool, False, "--json", help="Print one JSON document."))
 
     @functools.wraps(function)
@@ -53,6 +58,9 @@ def command(function: Callable[..., Output]) -> Callable[..., None]:
 
         display.report_progress()
         try:
+            if reading:
+                options = {name: arguments.pop(name) for name in reading}
+                arguments["judgments"] = judgment_file(arguments["judgments"], **options)
             if "cluster" in own:
                 from ltr_plugin.pipeline.connecting import connect
 

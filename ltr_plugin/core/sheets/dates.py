@@ -1,0 +1,91 @@
+"""Columns as instants: ISO 8601, epoch and spreadsheet numbers, and dates as people spell them."""
+
+import re
+import warnings
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ltr_plugin.core.sheets.cells import NO_VALUE, BadCell, distinct, to_text
+
+INSTANT = pa.timestamp("us", "UTC")
+
+_YEAR_LAST = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2(\d{4}|\d\d)(?![\d/.-]),?(.*)")
+_SPELLED = re.compile(r"\d{4}[/.-]\d{1,2}[/.-]\d{1,2}|(?=.*\b\d{4}\b)(?=.*\b\d{1,2}(\b|[a-z]))(?=.*[A-Za-z]{3})")
+_NOT_A_DATE = "is not a date. Write dates like 2024-01-31 or 2024-01-31T09:30:00Z."
+_SPREADSHEET_DAYS_TO_1970 = 25_569
+# The range of a number, and the microseconds in its unit: epoch seconds to nanoseconds, from 1973 to 2286.
+_EPOCH_UNITS = ((1e8, 1e10, 1e6), (1e11, 1e13, 1e3), (1e14, 1e16, 1.0), (1e17, 1e19, 1e-3))
+
+
+def to_instants(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
+        return values.cast(INSTANT, safe=False)
+    numeric = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
+    text = values if numeric else to_text(values)
+    for kind in (pa.float64(),) if numeric else (INSTANT, pa.timestamp("us"), pa.float64()):
+        try:
+            if not numeric:
+                text[:100].cast(kind)  # a cast that fails is slow, so try a few first
+            parsed = text.cast(kind, safe=False)
+        except pa.ArrowInvalid:
+            continue
+        return _from_numbers(parsed.to_numpy()) if kind == pa.float64() else parsed.cast(INSTANT)
+    codes, spellings = distinct(text)
+    try:
+        return pa.chunked_array([_from_spellings(spellings.to_pylist()).take(codes)])
+    except BadCell as bad:
+        raise BadCell(int(np.argmax(codes == bad.row)), bad.problem) from None
+
+
+def _from_numbers(numbers: np.ndarray) -> pa.ChunkedArray:
+    micros = np.full(len(numbers), np.nan)
+    for low, high, unit in _EPOCH_UNITS:
+        np.multiply(numbers, unit, out=micros, where=(numbers >= low) & (numbers < high))
+    serial = (numbers > _SPREADSHEET_DAYS_TO_1970) & (numbers < 100_000)
+    micros[serial] = np.round((numbers[serial] - _SPREADSHEET_DAYS_TO_1970) * 86_400) * 1e6
+    if (compact := (numbers > 1970_00_00) & (numbers < 2200_00_00)).any():
+        digits = pa.array(numbers[compact].astype(np.int64)).cast(pa.string())
+        micros[compact] = np.array(pc.strptime(digits, "%Y%m%d", "us", error_is_null=True).cast(pa.int64()))
+    if (bad := np.isnan(micros) & ~np.isnan(numbers)).any():
+        raise BadCell(int(np.argmax(bad)), _NOT_A_DATE)
+    return pa.chunked_array([pa.array(np.round(micros), from_pandas=True).cast(pa.int64()).cast(INSTANT)])
+
+
+def _from_spellings(spellings: list[str | None]) -> pa.Array:
+    texts = _year_first(["" if text is None or text.lower() in NO_VALUE else text for text in spellings])
+    iso = [text if re.match(r"\d{4}-\d\d-\d\d", text) else "" for text in texts]
+    instants = pd.Series(pd.to_datetime(iso, format="ISO8601", utc=True, errors="coerce")).dt.as_unit("us")
+    rest = [int(place) for place in np.flatnonzero(instants.isna()) if texts[place]]
+    for place in rest:
+        text = texts[place]
+        if re.fullmatch(r"\d{5,19}(\.\d+)?", text):
+            try:
+                instants[place] = _from_numbers(np.array([float(text)]))[0].as_py()
+            except BadCell:
+                raise BadCell(place, _NOT_A_DATE) from None
+            continue
+        try:
+            if len(text) > 64 or not _SPELLED.match(text):
+                raise ValueError
+            with warnings.catch_warnings(action="error"):  # such as a zone that it does not know
+                instants[place] = pd.to_datetime(text, format="mixed", utc=True).as_unit("us")
+        except (ValueError, OverflowError, Warning):
+            raise BadCell(place, _NOT_A_DATE) from None
+    return pa.array(instants, INSTANT)
+
+
+def _year_first(texts: list[str]) -> list[str]:
+    """Rewrite dates like 31/01/2024, if the column shows whether the day or the month comes first."""
+    matches = {place: match for place, text in enumerate(texts) if (match := _YEAR_LAST.fullmatch(text))}
+    day_first = any(int(match[1]) > 12 or match[2] == "." for match in matches.values())
+    month_first = any(int(match[3]) > 12 for match in matches.values())
+    for place, match in matches.items():
+        first, second = int(match[1]), int(match[3])
+        if day_first == month_first and first != second:
+            raise BadCell(place, "could have the day or the month first. Write dates like 2024-01-31.")
+        day, month = (first, second) if day_first else (second, first)
+        texts[place] = f"{'20' * (len(match[4]) == 2)}{match[4]}-{month:02}-{day:02}{match[5]}"
+    return texts

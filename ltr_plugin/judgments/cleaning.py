@@ -1,0 +1,145 @@
+"""From a table as it was found to one checked row a pair."""
+
+import unicodedata
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ltr_plugin.core.errors import InputError
+from ltr_plugin.core.progress import log
+from ltr_plugin.core.sheets import Sheet
+from ltr_plugin.core.sheets.cells import distinct, is_text, shown, to_text
+from ltr_plugin.judgments.columns import Columns
+
+_GRADE_HINT = "Give words their grades, as in --grade Exact=3 --grade Partial=1."
+_BINARY_WORDS = [
+    {"true": 1.0, "false": 0.0},
+    {"yes": 1.0, "no": 0.0, "y": 1.0, "n": 0.0},
+    {"relevant": 1.0, "irrelevant": 0.0, "not relevant": 0.0},
+]
+
+
+def ratings_of(
+    sheet: Sheet,
+    columns: Columns,
+    words: Mapping[str, float],
+    texts: Mapping[str, str] | None,
+    parameters: Collection[str],
+) -> tuple[pd.DataFrame, np.ndarray, int]:
+    """One row for each rating, the number of each row's query, and how many rows had no rating."""
+    grades = np.column_stack([_grades(sheet, column, words) for column in columns.grades])
+    rated = ~np.isnan(grades)
+    blank = int(len(sheet) - rated.any(axis=1).sum())
+    if blank == len(sheet):
+        raise InputError(f"{sheet.source} has no judgments" + (": every grade is blank." if blank else "."))
+    if rated.shape[1] > 1 or blank:
+        rows = np.nonzero(rated)[0]
+        sheet = replace(sheet, table=sheet.table.take(rows), lines=sheet.lines[rows])
+    parts = columns.parts
+    others = {name: _kept(sheet, column) for column, name in columns.others.items()}
+    query_ids, queries, codes = _queries(sheet, parts, texts, {n: others[n] for n in others if n in parameters})
+    found = {"query_id": query_ids, "query": queries, "doc_id": sheet.ids(parts["doc_id"]), "relevance": grades[rated]}
+    if "weight" in parts:
+        found["weight"] = np.nan_to_num(sheet.numbers(parts["weight"]), nan=1.0)
+        sheet.refuse(found["weight"] < 0, "the weight is negative.")
+    if "date" in parts:
+        found["date"] = _dates(sheet, parts["date"])
+    if "labelled_by" in parts:
+        found["labelled_by"] = sheet.text(parts["labelled_by"])
+    return pa.table(found | others).to_pandas(types_mapper=_whole_numbers, use_threads=False), codes, blank
+
+
+def _whole_numbers(kind: pa.DataType) -> Any:
+    """Keep a parameter's whole numbers whole beside blanks."""
+    return pd.Int64Dtype() if kind == pa.int64() else None
+
+
+def _grades(sheet: Sheet, column: str, words: Mapping[str, float]) -> np.ndarray:
+    if not words and is_text(sheet.table[column].type):
+        first = next(iter(to_text(sheet.table[column][:1000]).drop_null().to_pylist()), "").lower()
+        words = next((binary for binary in _BINARY_WORDS if first in binary), {})
+    return sheet.numbers(column, words, _GRADE_HINT)
+
+
+def _dates(sheet: Sheet, column: str) -> pa.ChunkedArray:
+    try:
+        return sheet.dates(column)
+    except InputError as error:
+        raise InputError(f"{error} To do without dates, add --column date=") from None
+
+
+def _kept(sheet: Sheet, column: str) -> pa.ChunkedArray:
+    values = sheet.table[column]
+    return sheet.text(column) if is_text(values.type) or pa.types.is_dictionary(values.type) else values
+
+
+def tidy_query(text: str | None) -> str | None:
+    """One spelling of what looks the same: composed accents and plain spaces."""
+    if text is None or text.isascii():
+        return text
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ")
+
+
+def _queries(
+    sheet: Sheet, parts: Mapping[str, str], texts: Mapping[str, str] | None, parameters: Mapping[str, Any]
+) -> tuple[Any, Any, np.ndarray]:
+    """Each row's query id, text and number. With no id column, the text and its parameters are the id."""
+    if "query_id" in parts and sheet.table[parts["query_id"]].null_count < len(sheet) or texts is not None:
+        ids = sheet.ids(parts.get("query_id") or parts["query"])
+        codes, distinct_ids = distinct(ids)
+        own = parts.get("query") if "query_id" in parts else None
+        found = _own_texts(sheet, own, codes, distinct_ids) if own else [None] * len(distinct_ids)
+        if texts is not None:
+            found = _given_texts(distinct_ids.to_pylist(), found, texts, sheet.source)
+        return ids, pa.array(found, pa.large_string()).take(codes), codes
+    codes, spellings = distinct(sheet.ids(parts.get("query") or parts["query_id"]))
+    merged, tidy = distinct(pa.array(map(tidy_query, spellings.to_pylist()), pa.large_string()))
+    codes = merged[codes]
+    ids = queries = tidy.take(codes)
+    for name, values in parameters.items():
+        cells = to_text(values)
+        variants = pd.DataFrame({"query": codes, "value": cells.to_pandas()}).dropna().drop_duplicates()
+        if variants["query"].duplicated().any():
+            label, nothing = (pa.scalar(text, pa.large_string()) for text in (f" | {name}=", ""))
+            ids = pc.binary_join_element_wise(ids, label, pc.fill_null(cells, ""), nothing)
+            codes, _ = distinct(ids)
+    return ids, queries, codes
+
+
+def _own_texts(sheet: Sheet, column: str, codes: np.ndarray, ids: pa.Array) -> list[str | None]:
+    found: list[str | None] = [None] * len(ids)
+    if sheet.table[column].null_count == len(sheet):
+        return found
+    cells = sheet.text(column)
+    filled = pc.fill_null(cells, "")
+    changes = (np.diff(codes) != 0) | np.asarray(pc.not_equal(filled[1:], filled[:-1]), bool)
+    rows = np.flatnonzero(np.concatenate([[True], changes]))
+    spellings, _ = distinct(cells.take(rows))
+    rows = rows[np.sort(np.unique(codes[rows].astype(np.int64) << 32 | spellings, return_index=True)[1])]
+    for row, code, text in zip(rows.tolist(), codes[rows].tolist(), cells.take(rows).to_pylist(), strict=True):
+        text, earlier = tidy_query(text), found[code]
+        if earlier is None:
+            found[code] = text
+        elif text is not None and text.casefold().split() != earlier.casefold().split():
+            raise InputError(
+                f"{sheet.where(row)}: the query '{ids[code]}' is '{shown(text)}' here and '{shown(earlier)}' above. "
+                "Give each text its own id."
+            )
+    return found
+
+
+def _given_texts(ids: list[str], own: list[str | None], texts: Mapping[str, str], source: str) -> list[str | None]:
+    # TREC's topic 051 is 51 in its qrels.
+    unpadded = {query_id.lstrip("0"): text for query_id, text in texts.items() if query_id.isdigit()}
+    found = [tidy_query(texts.get(i) or unpadded.get(i)) or text for i, text in zip(ids, own, strict=True)]
+    absent = [query_id for query_id, text in zip(ids, found, strict=True) if text is None]
+    if len(absent) == len(ids):
+        raise InputError(f"The queries file has none of the query ids of {source}, such as '{shown(ids[0])}'.")
+    if absent:
+        log.warning(f"The queries file has no text for {len(absent):,} of the queries, such as '{shown(absent[0])}'.")
+    return found

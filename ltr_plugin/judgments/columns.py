@@ -1,0 +1,110 @@
+"""Which column of a table plays which part."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ltr_plugin.core.errors import InputError, choose
+from ltr_plugin.core.progress import log
+from ltr_plugin.core.sheets import Sheet, name_key
+
+# The names that each part goes by, likeliest first. Case, spaces and punctuation do not count.
+NAMES = {
+    "query_id": ("query_id", "qid", "topic_id", "query_number", "question_id"),
+    "query": ("query", "query_text", "keywords", "search_query", "search_term", "user_query", "query_string",
+              "search_terms", "search_text", "keyword", "question", "search", "term", "q"),
+    "doc_id": ("doc_id", "document_id", "docno", "corpus_id", "product_id", "product_uid", "item_id", "object_id",
+               "passage_id", "pid", "sku", "asin", "doc", "document", "id"),
+    "relevance": ("final_rating", "final_grade", "relevance", "grade", "judgment", "judgement", "relevance_grade",
+                  "relevance_label", "relevance_score", "rel", "esci_label", "label", "relevant", "is_relevant",
+                  "rating", "gain", "score"),
+    "weight": ("weight",),
+    "date": ("date", "judged_at", "rated_at", "timestamp"),
+    "labelled_by": ("labelled_by", "labeled_by"),
+}  # fmt: skip
+KNOWN = [name for names in NAMES.values() for name in names]
+
+_ONE_RATER = re.compile(r".+(rating|grade|judge?ment)|(rating|grade|judge?ment|label|judge|rater|annotator)\d+")
+_NOT_A_RATER = re.compile(r"rank|position|price|click|count|impression|view|weight|score|year|star|average|product|id$")
+_TOP_RATER_GRADE = 10
+
+
+@dataclass(frozen=True)
+class Columns:
+    """`parts` maps a part to its column; `grades` has one column, or one a rater; `others` gives new names."""
+
+    parts: Mapping[str, str]
+    grades: list[str]
+    others: Mapping[str, str]
+
+
+def find_columns(sheet: Sheet, named: Mapping[str, str], parameters: Collection[str]) -> Columns:
+    """`named` overrides the usual names; an empty name says that no column plays the part."""
+    named = {_part_of(part): column for part, column in named.items()}
+    raters = [] if sheet.find(named.get("relevance", "")) else named.get("relevance", "").split(",")
+    parts = {part: sheet.require(name) for part, name in named.items() if name and (part != "relevance" or not raters)}
+    grades = [sheet.require(rater) for rater in raters if rater]
+    for part, names in NAMES.items():
+        taken = {name_key(column) for column in (*parts.values(), *grades)}
+        free = [name for name in names if name_key(name) not in taken]
+        if part not in named and (column := sheet.find(*free)):
+            parts[part] = column
+    if "query" not in parts and "query_id" not in parts:
+        sheet.require("query", hint=_hint("query"))
+    if "doc_id" not in parts:
+        sheet.require("doc_id", hint=_hint("doc_id"))
+    if "relevance" in parts:
+        grades = [parts.pop("relevance")]
+        if "relevance" not in named:
+            _check_choice(sheet, grades[0])
+    grades = grades or _raters(sheet, parts) or [sheet.require("relevance", hint=_hint("relevance"))]
+    wanted = {name_key(name): name for name in parameters}
+    rest = [column for column in sheet.columns if column not in (*parts.values(), *grades)]
+    others = {
+        column: column if column in parameters else wanted.get(name_key(column), column)
+        for column in rest
+        if column not in NAMES and (rest.count(column) == 1 or name_key(column) in wanted and sheet.find(column))
+    }
+    return Columns(parts, grades, others)
+
+
+def _part_of(name: str) -> str:
+    part = next((part for part, names in NAMES.items() if name_key(name) in map(name_key, names)), name)
+    choose(NAMES, part, "part for --column")
+    return part
+
+
+def _hint(part: str) -> str:
+    return f"Give the file a header row, or name the column with --column {part}=NAME."
+
+
+def _check_choice(sheet: Sheet, chosen: str) -> None:
+    if name_key(chosen) == "score" and sheet.find("rank"):
+        raise InputError(
+            f"{sheet.source} has a rank and a score, so it looks like a run. If the scores are grades, add "
+            "--column relevance=score."
+        )
+    rivals = [column for name in NAMES["relevance"] if (column := sheet.find(name)) and column != chosen]
+    if rivals and not name_key(chosen).startswith("final") and chosen != "relevance":
+        log.warning(f"The grades are read from '{chosen}', not '{rivals[0]}'. --column relevance=NAME chooses another.")
+
+
+def _raters(sheet: Sheet, parts: Mapping[str, str]) -> list[str]:
+    """Columns like `anna_rating` and `judge_2`, or those of Quepid's book export, which bear people's names."""
+    rest = [c for c in sheet.columns if c not in parts.values() and not _NOT_A_RATER.search(name_key(c))]
+    raters = [column for column in rest if _ONE_RATER.fullmatch(name_key(column))]
+    from_quepid = list(map(name_key, sheet.columns[:2])) in (["query", "docid"], ["querytext", "docid"])
+    if not raters and from_quepid and all(_holds_grades(sheet, column) for column in rest):
+        raters = rest
+    if raters:
+        log.warning(f"{sheet.source} has no grade column, so these are read as ratings: {', '.join(raters)}.")
+    return raters
+
+
+def _holds_grades(sheet: Sheet, column: str) -> bool:
+    try:
+        return not (np.abs(sheet.numbers(sheet.require(column))) > _TOP_RATER_GRADE).any()
+    except InputError:
+        return False

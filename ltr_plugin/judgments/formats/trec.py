@@ -1,0 +1,55 @@
+"""TREC qrels: `query_id 0 doc_id grade`, with the texts in a file of their own."""
+
+import re
+from collections.abc import Collection, Sequence
+
+import pandas as pd
+
+from ltr_plugin.core.errors import InputError
+from ltr_plugin.core.files import PathLike
+from ltr_plugin.core.sheets import Sheet, name_key, read_fields, write_sheet
+from ltr_plugin.core.sheets.header import known_names
+from ltr_plugin.core.text import create_bytes, leading_text
+from ltr_plugin.judgments.formats import needs
+from ltr_plugin.judgments.query_texts import queries_path
+
+FIELDS = ("query_id", "iteration", "doc_id", "relevance")
+_QRELS = re.compile(r"\S+\s+(Q?0|[\d.]+)\s+\S+\s+[-+]?[\d.]+", re.IGNORECASE)
+_RUN = re.compile(r"\S+\s+Q?0\s+\S+\s+\d+\s+\S+\s+\S+", re.IGNORECASE)
+_BARE = re.compile(r"[^\s,;]*\d[^\s,;]*\s+[^\s,;]+\s+-?[\d.]+")
+
+
+def fields_of(path: PathLike, known: Collection[str]) -> Sequence[str] | None:
+    """The fields of a file that has no header and is laid out as qrels; None for any other."""
+    lines = [line.strip() for line in leading_text(path, 2**13).split("\n")]
+    rows = [line for line in lines if line and not line.startswith("#")][:20]
+    keys = set(map(name_key, known))
+    if not rows or any(known_names(re.split(r"[,;|\t]", line), keys) > 1 for line in lines[:20]):
+        return None
+    if all(_RUN.fullmatch(row) for row in rows):
+        raise InputError(f"{path} is a TREC run, not judgments. Give it as --run.")
+    if 2 * sum(bool(_QRELS.fullmatch(row)) for row in rows) >= len(rows):
+        return FIELDS
+    return ("query_id", "doc_id", "relevance") if all(_BARE.fullmatch(row) for row in rows) else None
+
+
+def read(path: PathLike, fields: Sequence[str]) -> Sheet:
+    sheet = read_fields(path, fields)
+    return Sheet(sheet.source, sheet.table.select(["query_id", "doc_id", "relevance"]), sheet.lines)
+
+
+def write(judgments: pd.DataFrame, path: PathLike) -> None:
+    needs.one_word_ids(judgments, "TREC qrels")
+    judgments = needs.numbered(needs.whole_grades(judgments, "trec_eval"), r"[^\s#]+")
+    rows = zip(*(judgments[column].tolist() for column in ("query_id", "doc_id", "relevance")), strict=True)
+    with create_bytes(path) as stream:
+        stream.writelines(f"{query_id} 0 {doc_id} {grade}\n".encode() for query_id, doc_id, grade in rows)
+        write_texts(judgments, path)
+
+
+def write_texts(judgments: pd.DataFrame, path: PathLike) -> None:
+    """Put the texts beside the judgments, where reading finds them; texts of an earlier file must not stay."""
+    if texts := needs.texts_by_id(judgments):
+        write_sheet(pd.DataFrame(texts.items(), columns=["query_id", "query"]), queries_path(path))
+    else:
+        queries_path(path).unlink(missing_ok=True)

@@ -1,0 +1,45 @@
+"""Writing judgments in the formats that other tools import."""
+
+from collections.abc import Callable
+from functools import partial
+
+import pandas as pd
+
+from ltr_plugin.core.errors import InputError, choose
+from ltr_plugin.core.files import PathLike, format_suffix
+from ltr_plugin.core.sheets import write_sheet
+from ltr_plugin.core.sheets.writing import WRITERS as TABLE_WRITERS
+from ltr_plugin.judgments.formats import beir, quepid, rank_eval, ranklib, rre, trec, workbench
+
+WRITERS: dict[str, Callable[..., None]] = {
+    **{suffix[1:]: partial(write_sheet, suffix=suffix) for suffix in TABLE_WRITERS},
+    "trec": trec.write,
+    "beir": beir.write,
+    "ranklib": ranklib.write,
+    "quepid": quepid.write,
+    "workbench": workbench.write,
+    "rre": rre.write,
+    "rank_eval": rank_eval.write,
+}
+NEED_INDEX = ("rre", "rank_eval")
+_SUFFIXES = {"qrels": "trec", "qrel": "trec", "txt": "ranklib", "json": "workbench", "ndjson": "jsonl"}
+
+
+def format_for(path: PathLike, to: str | None = None) -> str:
+    """The format that was asked for, else the one that the path's name implies."""
+    suffix = format_suffix(path)[1:]
+    if to is None and suffix in ("txt", "") and "qrel" in str(path).rpartition("/")[2].lower():
+        return "trec"
+    name = to.lower().replace("-", "_") if to else _SUFFIXES.get(suffix, suffix)
+    if to is None and name not in WRITERS:
+        raise InputError(f"The name {path} does not say which format to write. Add --to with: {', '.join(WRITERS)}.")
+    choose(WRITERS, name, "format")
+    return name
+
+
+def write_judgments(judgments: pd.DataFrame, path: PathLike, to: str | None = None, index: str | None = None) -> None:
+    """Tables keep every column. RRE and `_rank_eval` files name the `index` that the documents are in."""
+    name = format_for(path, to)
+    if name in NEED_INDEX and not index:
+        raise InputError(f"The {name} format names the documents' index. Add --index.")
+    WRITERS[name](judgments, path, *([index] if name in NEED_INDEX else []))
