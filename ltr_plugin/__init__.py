@@ -10,7 +10,10 @@ _HOMES = {
     "FirstPass": "core.first_pass",
     "LtrError": "core.errors",
     "Model": "core.model",
+    "judgments_from_clicks": "pipeline.from_clicks",
+    "features_from_clicks": "pipeline.behaviour",
     "connect": "pipeline.connecting",
+    "train": "pipeline.train",
 }
 __all__ = sorted(_HOMES)
 

@@ -11,6 +11,9 @@ COMMANDS = {
     "node start": "node:start",
     "node stop": "node:stop",
     "node status": "node:status",
+    "judgments from-clicks": "clicks:judgments",
+    "features from-clicks": "clicks:features",
+    "train": "train:train",
 }
 GROUPS = {
     "node": "Run a local OpenSearch node.",

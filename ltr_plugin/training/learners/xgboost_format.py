@@ -20,7 +20,7 @@ def trees_of(booster: xgboost.Booster) -> Trees:
 
 def _tree(saved: dict[str, Any]) -> Tree:
     left, conditions = np.array(saved["left_children"]), np.array(saved["split_conditions"], np.float32)
-    order, first_child = _by_level(left, np.array(saved["right_children"]), left >= 0)
+    order, first_child = by_level(left, np.array(saved["right_children"]), left >= 0)
     splits, conditions = first_child >= 0, conditions[order]
     return Tree(
         np.where(splits, np.array(saved["split_indices"])[order], LEAF),
@@ -32,7 +32,7 @@ def _tree(saved: dict[str, Any]) -> Tree:
     )
 
 
-def _by_level(left: np.ndarray, right: np.ndarray, splits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def by_level(left: np.ndarray, right: np.ndarray, splits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The reachable nodes with siblings adjacent, and where each one's left child is among them (-1: none)."""
     order, children = [0], list(zip(splits.tolist(), left.tolist(), right.tolist(), strict=True))
     for node in order:
@@ -62,7 +62,7 @@ def quick_scores(trees: Trees, matrix: np.ndarray) -> np.ndarray:
 
 
 def _saved(tree: Tree, place: int, width: str) -> dict[str, Any]:
-    order, left = _by_level(tree.left, tree.right, tree.feature != LEAF)
+    order, left = by_level(tree.left, tree.right, tree.feature != LEAF)
     splits, size = left >= 0, len(order)
     return {
         "id": place,

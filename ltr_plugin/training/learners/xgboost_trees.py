@@ -56,8 +56,8 @@ def _boost(job: Job, objective: dict[str, Any]) -> Trees:
     if ranks and rows.weights is not None:
         gradients = weighted_pairs(rows, job.seed, by_position=params["objective"] != "rank:pairwise")
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("error", message=r"(?s).*Parameters: .* are not used")
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
             data = xgboost.QuantileDMatrix(
                 rows.matrix,
                 rows.grades,
@@ -69,10 +69,12 @@ def _boost(job: Job, objective: dict[str, Any]) -> Trees:
             booster = xgboost.Booster(params, [data] if validation is None else [data, validation])
             for step in range(job.rounds):
                 booster.update(data, step, gradients)
+                if unused := re.search(r"Parameters: { (.*) } are not used", " ".join(str(w.message) for w in caught)):
+                    raise InputError(f"XGBoost's {params['objective']} has no parameter {unused[1]}.")
                 if job.watch and validation and job.watch(booster.predict(validation, output_margin=True)):
                     break
             return trees_of(booster)
-    except (xgboost.core.XGBoostError, UserWarning) as error:
+    except xgboost.core.XGBoostError as error:
         reason = re.sub(r"^\[[\d:]+\] (WARNING: )?\S+:\d+:\s*", "", str(error).split("Stack trace")[0])
         raise InputError(f"XGBoost refused to train: {' '.join(reason.split())} Check the parameters.") from error
 

@@ -1,0 +1,108 @@
+"""`train`, and the options that it shares with other commands that train."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ltr_plugin.cli import display
+from ltr_plugin.cli.command import Output
+from ltr_plugin.core.errors import InputError
+from ltr_plugin.training.learners import DEFAULT_LEARNER, LEARNERS
+
+if TYPE_CHECKING:
+    from ltr_plugin.core.model import Model
+
+_SHOWN_FEATURES = 10
+
+ExamplesArgument = Annotated[Path, typer.Argument(help="Examples from log-features, or a LETOR file.")]
+LearnerOption = Annotated[str, typer.Option(help=f"One of: {', '.join(LEARNERS)}.")]
+ParamOption = Annotated[list[str] | None, typer.Option(help="NAME=VALUE: rounds, or one of the learner's own.")]
+WindowOption = Annotated[int | None, typer.Option(help="Hits to rescore. Default: as many as were logged, or 100.")]
+MetricOption = Annotated[str, typer.Option(help="ndcg@K or ndcg_exp@K: the gain to train on and to stop by.")]
+SplitOption = Annotated[str, typer.Option(help="Validate on random queries (query) or on the latest (time).")]
+UnjudgedOption = Annotated[str, typer.Option(help="Unjudged candidates: lowest (grade), drop, or a weight to 1.")]
+FeatureOption = Annotated[list[str] | None, typer.Option(help="Train on this feature; repeat it. Default: all.")]
+SeedOption = Annotated[int, typer.Option(help="The same seed gives the same model.")]
+
+
+def train(
+    examples: ExamplesArgument,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The model's JSON file.")],
+    learner: LearnerOption = DEFAULT_LEARNER,
+    backend: Annotated[
+        str | None, typer.Option(envvar="LTR_BACKEND", help="The back end to fit for. Default: the one that logged.")
+    ] = None,
+    param: ParamOption = None,
+    window: WindowOption = None,
+    metric: MetricOption = "ndcg@10",
+    split: SplitOption = "query",
+    validation: Annotated[Path | None, typer.Option(help="Other queries' examples to stop on.")] = None,
+    unjudged: UnjudgedOption = "lowest",
+    feature: FeatureOption = None,
+    seed: SeedOption = 0,
+) -> Output:
+    """Fit a ranking model on examples."""
+    from ltr_plugin.pipeline.train import train
+
+    model = train(
+        examples,
+        output=output,
+        learner=learner,
+        backend=backend,
+        params=parse_params(param),
+        window=window,
+        metric=metric,
+        split=split,
+        validation=validation,
+        unjudged=unjudged,
+        features=feature,
+        seed=seed,
+    )
+
+    def show() -> None:
+        show_training(model)
+        display.line(f"Wrote {output}.")
+
+    return Output({"output": str(output), **training_summary(model)}, show)
+
+
+def parse_params(pairs: list[str] | None) -> dict[str, Any]:
+    params = {}
+    for pair in pairs or ():
+        name, equals, text = (part.strip() for part in pair.partition("="))
+        if not (name and equals and text):
+            raise InputError(f"Write --param as NAME=VALUE, such as max_depth=4, not '{pair}'.")
+        try:
+            params[name] = json.loads(text)
+        except (ValueError, RecursionError):
+            params[name] = text
+    return params
+
+
+def training_summary(model: "Model") -> dict[str, Any]:
+    record = {key: value for key, value in model.record.items() if key != "curve"}
+    return {"features": list(model.features), "window": model.window, **record}
+
+
+def show_training(model: "Model") -> None:
+    record = model.record
+    counts, figures, stages = record["counts"], record["validation"], len(record.get("stages", ()))
+    size = f"{counts['trees']:,} trees" if counts["trees"] else "a model"
+    display.line(
+        f"Trained {size}{f' in {stages} stage' * bool(stages)}{'s' * (stages > 1)} with {record['learner']} on "
+        f"{counts['queries']:,} queries. It reads {len(model.features)} of {counts['features']} features."
+    )
+    first_pass = "" if figures["first_pass"] is None else f", against {figures['first_pass']:.4f} for the first pass"
+    display.line(
+        f"{figures['metric']} on {figures['queries']:,} validation queries: {figures['model']:.4f}{first_pass}."
+    )
+    if figures["lists"] == "judged" and model.origin:
+        display.line("That ranks the judged documents alone. Log the first pass's candidates to see what is served.")
+    if counts["nothing_relevant"]:
+        display.line(f"{counts['nothing_relevant']:,} queries have nothing relevant, and score 0.")
+    if record["model_labellers"]:
+        display.line(f"Grades are model-labelled, by {', '.join(record['model_labellers'])}.")
+    if record["importance"]:
+        display.table(["Feature", "Share of gain"], list(record["importance"].items())[:_SHOWN_FEATURES])

@@ -1,0 +1,115 @@
+"""Features that a stock engine can serve without a scored sub-query of their own.
+
+One that only reads doc values is computed inside the trees' script, with the engine's own arithmetic.
+"""
+
+import math
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from ltr_plugin.core import mustache
+from ltr_plugin.core.featureset import Feature
+
+MAX_SOURCE_BYTES = 2000
+
+_MODIFIERS = {
+    "none": "v",
+    "log": "Math.log10(v)",
+    "log1p": "Math.log10(v+1)",
+    "log2p": "Math.log10(v+2)",
+    "ln": "Math.log(v)",
+    "ln1p": "Math.log1p(v)",
+    "ln2p": "Math.log1p(v+1)",
+    "square": "Math.pow(v,2)",
+    "sqrt": "Math.sqrt(v)",
+    "reciprocal": "1.0/v",
+}
+_FIELD = re.compile(r"[\w.@-]+")
+# These names, and functions called bare, exist only at the top level of a script.
+_OUT_OF_REACH = re.compile(r"\b(_score|_source|_fields|_doc|explanation|_termStats)\b|params\W+doc\b")
+_BARE_CALL = re.compile(r"(?<![\w.$])(?<!new )(?!(?:if|for|while|return|catch|else)\b)[\w$]+\s*\(")
+
+
+@dataclass(frozen=True)
+class Inlined:
+    """The body of a Painless function of `doc` and `params` that returns the feature's value."""
+
+    source: str
+    params: dict[str, Any] = field(default_factory=dict)
+
+
+def inlined(feature: Feature) -> Inlined | None:
+    """The feature as Painless, if it has one of the shapes that docs/script-backend.md lists."""
+    kind, body = _only(feature.template) if feature.language == "mustache" else ("", {})
+    if kind == "script_score" and body.keys() == {"query", "script"}:
+        return _script(body["script"], body["query"])
+    if kind != "function_score" or body.get("boost_mode", "multiply") not in ("multiply", "replace"):
+        return None
+    query = body.get("query", {"match_all": {}})
+    function: Any = {key: value for key, value in body.items() if key not in ("query", "boost_mode")}
+    if function.keys() == {"functions"} and isinstance(function["functions"], list) and len(function["functions"]) == 1:
+        function = function["functions"][0]
+    kind, body = _only(function)
+    if kind == "script_score" and body.keys() == {"script"}:
+        return _script(body["script"], query)
+    return _field_value(body, query) if kind == "field_value_factor" else None
+
+
+def constant_value(feature: Feature) -> float | None:
+    """The score of every match, for a `constant_score` feature."""
+    kind, body = _only(feature.template) if feature.language == "mustache" else ("", {})
+    boost = body.get("boost", 1)
+    return boost if kind == "constant_score" and "filter" in body and _is_number(boost) else None
+
+
+def _only(query: Any) -> tuple[str, dict[str, Any]]:
+    """The one key of a query, and its object."""
+    if isinstance(query, dict) and len(query) == 1:
+        [(kind, body)] = query.items()
+        if isinstance(body, dict):
+            return kind, body
+    return "", {}
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float) and math.isfinite(value)
+
+
+def _absent(name: str) -> str:
+    return f"if(!doc.containsKey('{name}')||doc['{name}'].size()==0)"
+
+
+def _script(script: Any, query: Any) -> Inlined | None:
+    script = {"source": script} if isinstance(script, str) else script
+    if not isinstance(script, dict) or script.keys() - {"source", "params", "lang"}:
+        return None
+    source, params = script.get("source"), script.get("params", {})
+    if script.get("lang", "painless") != "painless" or not isinstance(source, str) or not isinstance(params, dict):
+        return None
+    if len(source.encode()) > MAX_SOURCE_BYTES or any(
+        pattern.search(source) for pattern in (mustache.TAG, _OUT_OF_REACH, _BARE_CALL)
+    ):
+        return None
+    if query == {"match_all": {}}:
+        return Inlined(source, params)
+    for name in re.findall(rf"""doc\[['"]({_FIELD.pattern})['"]\]""", source):
+        if query == {"exists": {"field": name}}:
+            return Inlined(f"{_absent(name)}{{return 0;}}{source}", params)
+    return None
+
+
+def _field_value(options: dict[str, Any], query: Any) -> Inlined | None:
+    name, factor, missing = str(options.get("field", "")), options.get("factor", 1), options.get("missing", 0)
+    modifier = _MODIFIERS.get(str(options.get("modifier", "none")).lower())
+    if not (modifier and _FIELD.fullmatch(name) and _is_number(factor) and _is_number(missing)):
+        return None
+    if query not in ({"match_all": {}}, {"exists": {"field": name}}):
+        return None
+    # With no `missing`, the engine fails the search; here such a document has the value 0.
+    fallback = f"v={float(missing)!r}" if "missing" in options and "match_all" in query else "return 0"
+    return Inlined(
+        f"double v=0;{_absent(name)}{{{fallback};}}else{{def r=doc['{name}'].get(0);"
+        "if(r instanceof Number){v=r.doubleValue();}else if(r instanceof Boolean){v=r?1:0;}"
+        f"else{{v=r.toInstant().toEpochMilli();}}}}v*={float(factor)!r}f;return {modifier};"
+    )

@@ -1,0 +1,29 @@
+"""The `train` verb."""
+
+from typing import Any
+
+import pandas as pd
+
+from ltr_plugin.core.files import PathLike
+from ltr_plugin.core.model import Model
+from ltr_plugin.pipeline.inputs import examples_from
+from ltr_plugin.training import trainer
+
+
+def train(
+    examples: pd.DataFrame | PathLike,
+    *,
+    output: PathLike | None = None,
+    validation: pd.DataFrame | PathLike | None = None,
+    **options: Any,
+) -> Model:
+    """Fit a Model on examples, and save it if `output` is given.
+
+    The options are `learner`, `backend`, `params`, `window`, `metric`, `split`, `seed`, `unjudged` and
+    `features`; see docs/training.md.
+    """
+    held = None if validation is None else examples_from(validation)
+    model = trainer.train(examples_from(examples), validation=held, **options)
+    if output is not None:
+        model.save(output)
+    return model

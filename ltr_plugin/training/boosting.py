@@ -1,0 +1,107 @@
+"""Boosting on several folds in step, in runs that each start from the score so far."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from ltr_plugin.core.progress import task
+from ltr_plugin.core.trees import Tree, Trees
+from ltr_plugin.training.dataset import Dataset
+from ltr_plugin.training.job import Job, Watch
+from ltr_plugin.training.learners import learner_named
+from ltr_plugin.training.learners.xgboost_format import quick_scores
+from ltr_plugin.training.recipe import Recipe
+from ltr_plugin.training.splits import teaching_queries
+
+Trim = Callable[[Sequence[Tree]], Sequence[Tree]]
+_SMOOTHING = 10
+
+
+@dataclass(eq=False)
+class Fold:
+    """One model in the making. `held` masks the queries that judge it; one with none learns from all."""
+
+    data: Dataset
+    recipe: Recipe
+    held: np.ndarray
+    trees: tuple[Tree, ...] = ()
+    _scored: tuple[int, np.ndarray | None] = field(default=(0, None), repr=False)
+
+    @cached_property
+    def taught(self) -> np.ndarray:
+        """The rows that it learns from."""
+        data, queries = self.data, ~self.held
+        if not learner_named(self.recipe.learner).pointwise:
+            queries &= teaching_queries(data)
+        kept = queries[data.query] & data.rescored(self.recipe.window) & (data.weight > 0)
+        return kept if self.recipe.unjudged else kept & ~np.isnan(data.relevance)
+
+    @cached_property
+    def judged(self) -> np.ndarray:
+        """The rows of the held queries."""
+        return self.held[self.data.query]
+
+    @cached_property
+    def judge(self) -> Callable[[np.ndarray], np.ndarray]:
+        return self.data.judge(self.held, self.recipe.window)
+
+    @property
+    def base(self) -> np.ndarray | None:
+        """Every row's score so far."""
+        count, scores = self._scored
+        if count < len(self.trees):
+            added = quick_scores(Trees(self.trees[count:]), self.data.matrix)
+            self._scored = len(self.trees), added if scores is None else scores + added
+        return self._scored[1]
+
+    def job(self, matrix: np.ndarray, rounds: int, seed: int, advance: Callable[[int], None]) -> Job:
+        recipe, validation, watch = self.recipe, None, None
+        if self.held.any():
+            validation = self.data.rows(self.judged, matrix, self.base)
+            watch = Watch(lambda scores: float(self.judge(scores).mean()), recipe.patience, advance)
+        rows = self.data.rows(self.taught, matrix, self.base, recipe.unjudged)
+        return Job(rows, rounds, validation, watch, recipe.shape, recipe.params, seed=seed)
+
+
+@dataclass(frozen=True)
+class Run:
+    """Trees for each fold, the validation figure after each round, and the round up to which they were kept."""
+
+    trees: Sequence[Sequence[Tree]]
+    curve: list[float]
+    best: int
+
+
+def boost(folds: Sequence[Fold], matrix: np.ndarray, rounds: int, seed: int, trim: Trim, label: str) -> Run:
+    """Fit each fold that has held queries until it stops improving, then any other for the best number of rounds.
+
+    `trim` gives a fold's trees their final form, and drops those for which there is no room.
+    """
+    learner = learner_named(folds[0].recipe.learner)
+    grown: list[Sequence[Tree]] = []
+    curves, shares = [], []
+
+    def grow(job: Job) -> Sequence[Tree]:
+        scorer = learner.fit(job)
+        assert isinstance(scorer, Trees)
+        return trim(scorer.trees)
+
+    with task(label) as advance:
+        for fold in (fold for fold in folds if fold.held.any()):
+            job = fold.job(matrix, rounds, seed, advance)
+            assert job.watch
+            grown.append(grow(job))
+            curves.append(job.watch.curve[: max(len(grown[-1]), 1)] or [0.0])
+            shares.append(fold.held.sum())
+        longest = max(map(len, curves))
+        curve = np.average([np.pad(curve, (0, longest - len(curve)), "edge") for curve in curves], 0, shares)
+        best = int(np.argmax(_smoothed(curve) if len(folds) > 1 else curve)) + 1
+        grown += [grow(fold.job(matrix, best, seed, advance)) for fold in folds[len(grown) :]]
+    return Run([trees[:best] for trees in grown], curve.tolist(), best)
+
+
+def _smoothed(curve: np.ndarray) -> np.ndarray:
+    """On few queries the highest single point is mostly luck."""
+    return np.convolve(np.pad(curve, _SMOOTHING, "edge"), np.ones(2 * _SMOOTHING + 1), "valid").round(9)

@@ -1,0 +1,232 @@
+"""Examples as arrays: the rows that a model would rescore, and the judge of the lists that it would serve."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ltr_plugin.core.errors import InputError
+from ltr_plugin.core.examples import feature_matrix, feature_names, origin_of
+from ltr_plugin.core.featureset import Feature
+from ltr_plugin.core.metrics import GroupedNdcg, Metric, gains, ideal_dcg
+from ltr_plugin.core.metrics.rankings import places
+from ltr_plugin.core.tables import require_columns
+from ltr_plugin.training.rows import Rows, offsets_of
+
+# Beyond this a number is no measurement: the plugin gives the largest float for a word that it has not seen.
+NO_VALUE_FROM = 1e37
+_PAST_WINDOW = np.float32(-3e38)
+_BY_ROW = ("query", "matrix", "relevance", "gain", "weight", "rank", "score")
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Rows are grouped by query, and ordered within it by a hash of their ids.
+
+    By row: `query` (its number), `matrix`, `relevance` (NaN where unjudged), `gain` (0 to 1), `weight`, and the
+    first pass's `rank` and `score`. By query: `ids`, `texts`, `dates` and `ideal`, the best DCG of all its judgments.
+    `candidates` tells that the rows are the first pass's hits. `stand_ins` names the features that had no-values.
+    """
+
+    names: tuple[str, ...]
+    features: tuple[Feature, ...] | None
+    metric: Metric
+    candidates: bool
+    stand_ins: tuple[str, ...]
+    query: np.ndarray
+    matrix: np.ndarray
+    relevance: np.ndarray
+    gain: np.ndarray
+    weight: np.ndarray
+    rank: np.ndarray
+    score: np.ndarray
+    ids: np.ndarray
+    texts: np.ndarray
+    dates: pd.Series | None
+    ideal: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.query)
+
+    @property
+    def queries(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def first_pass_column(self) -> int | None:
+        """The feature that is the first pass's own score, if one is."""
+        if not self.candidates or not self.score.any():
+            return None
+        step = max(1, len(self) // 5000)
+        equal = np.isclose(self.matrix[::step], self.score[::step, None], rtol=1e-4).mean(axis=0)
+        return int(equal.argmax()) if equal.max() > 0.99 else None
+
+    def where(self, kept: np.ndarray) -> "Dataset":
+        """Some rows. Queries keep their numbers."""
+        return self if kept.all() else replace(self, **{name: getattr(self, name)[kept] for name in _BY_ROW})
+
+    def of_queries(self, numbers: np.ndarray) -> "Dataset":
+        """These queries alone, numbered anew."""
+        chosen = np.isin(np.arange(self.queries), numbers)
+        part = self.where(chosen[self.query])
+        by_query = {name: getattr(self, name)[chosen] for name in ("ids", "texts", "ideal")}
+        dates = None if self.dates is None else self.dates[chosen]
+        return replace(part, query=(np.cumsum(chosen) - 1)[part.query], dates=dates, **by_query)
+
+    def on_features(self, names: Sequence[str]) -> "Dataset":
+        if tuple(names) == self.names:
+            return self
+        columns = [self.names.index(name) for name in names]
+        features = self.features and tuple(self.features[column] for column in columns)
+        return replace(self, names=tuple(names), features=features, matrix=self.matrix.take(columns, axis=1))
+
+    def within(self, window: int) -> "Dataset":
+        """The rows that count when this many hits are rescored."""
+        return self.where(self.rank <= max(window, self.metric.depth or np.inf)) if self.candidates else self
+
+    def rescored(self, window: int) -> np.ndarray:
+        return self.rank <= window if self.candidates else np.ones(len(self), bool)
+
+    def rows(self, kept: np.ndarray, matrix: np.ndarray, base: np.ndarray | None, unjudged: float = 1) -> Rows:
+        """The kept rows for a learner. `matrix` and `base` follow all the rows; `unjudged` weighs those rows."""
+        weights = self.weight[kept] * np.where(np.isnan(self.relevance[kept]), np.float32(unjudged), np.float32(1))
+        sizes = np.bincount(self.query[kept])
+        return Rows(
+            matrix[kept],
+            self.gain[kept],
+            offsets_of(sizes[sizes > 0]),
+            weights / weights.mean() if len(weights) and np.ptp(weights) else None,
+            None if base is None else base[kept],
+        )
+
+    def judge(self, queries: np.ndarray, window: int) -> Callable[[np.ndarray], np.ndarray]:
+        """A function from the scores of these queries' rows to the NDCG of each one's served list."""
+        kept = queries[self.query]
+        ndcg = GroupedNdcg(
+            self.relevance[kept],
+            offsets_of(np.bincount(self.query[kept], minlength=self.queries)[queries]),
+            depth=self.metric.depth,
+            exponential=self.metric.name == "ndcg_exp",
+            ideal=self.ideal[queries],
+            first_pass_rank=self.rank[kept],
+        )
+        rescored = self.rescored(window)[kept]
+        return ndcg if rescored.all() else lambda scores: ndcg(np.where(rescored, scores, _PAST_WINDOW))
+
+
+def prepare(examples: pd.DataFrame, metric: str | Metric = "ndcg@10", names: Sequence[str] | None = None) -> Dataset:
+    """Check the examples and lay them out. The result does not depend on the order of their rows.
+
+    Where candidates were logged, a judged document outside them counts only toward the ideal list: such rows are
+    mostly relevant, so a model that saw them would learn to like what the first pass scores low.
+    """
+    metric, names = _training_metric(metric), _chosen_features(examples, names)
+    require_columns(examples, ["query_id", "doc_id", "relevance"], "The examples")
+    if examples.empty or examples["query_id"].hasnans:
+        raise InputError("The examples have no rows." if examples.empty else "Some examples have no query_id.")
+    query, ids = pd.factorize(examples["query_id"], sort=True)
+    relevance, weight = _numbers(examples, "relevance", np.nan), _numbers(examples, "weight", 1)
+    rank, score = _numbers(examples, "rank", 0).astype(np.int32), _numbers(examples, "score", 0).astype(np.float32)
+    if (weight < 0).any():
+        raise InputError(f"The examples' row {int(np.argmax(weight < 0)) + 1} has a negative weight.")
+    origin, exponential = origin_of(examples), metric.name == "ndcg_exp"
+    candidates = bool(rank.any()) and (origin is None or origin.candidates > 0)
+    order = _hashed_order(query, examples["doc_id"])
+    if candidates:
+        order = order[rank[order] > 0]
+    else:
+        rank = _ranks_by_score(query, score, order)
+    lowest = min(0, np.nanmin(relevance, initial=0))
+    gain = gains(relevance[order] - lowest, exponential)
+    matrix, stand_ins = _finite(feature_matrix(examples, names).take(order, axis=0))
+    by_name = {feature.name: feature for feature in origin.featureset.features} if origin else {}
+    return Dataset(
+        names,
+        tuple(by_name[name] for name in names) if origin else None,
+        metric,
+        candidates,
+        tuple(names[column] for column in stand_ins),
+        query[order],
+        matrix,
+        relevance[order],
+        (gain / (gain.max(initial=0) or 1)).astype(np.float32),
+        weight[order].astype(np.float32),
+        rank[order],
+        score[order],
+        np.asarray(ids, object),
+        _texts(examples, query, ids),
+        examples["date"].groupby(query).max() if "date" in examples.columns else None,
+        ideal_dcg(query, relevance, len(ids), metric.depth, exponential),
+    )
+
+
+def _training_metric(label: str | Metric) -> Metric:
+    metric = Metric.parse(label)
+    if metric.name not in ("ndcg", "ndcg_exp"):
+        raise InputError(f"Training is judged by ndcg@K or ndcg_exp@K, not {metric.label}.")
+    return metric
+
+
+def _chosen_features(examples: pd.DataFrame, names: Sequence[str] | None) -> tuple[str, ...]:
+    logged = feature_names(examples)
+    if unknown := [name for name in names or () if name not in logged]:
+        raise InputError(f"The examples have no feature '{unknown[0]}'. They have: {', '.join(logged[:50])}.")
+    if not logged:
+        raise InputError("The examples have no features. Make them with `ltr-plugin log-features`.")
+    return tuple(name for name in logged if not names or name in names)
+
+
+def _numbers(examples: pd.DataFrame, column: str, default: float) -> np.ndarray:
+    if column not in examples.columns:
+        return np.full(len(examples), default, np.float64)
+    try:
+        values = examples[column].to_numpy(np.float64, na_value=default)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The examples' column '{column}' is not all numbers: {error}.") from error
+    if np.isinf(values).any():
+        raise InputError(f"The examples' row {int(np.argmax(np.isinf(values))) + 1} has an infinite {column}.")
+    return values
+
+
+def _hashed_order(query: np.ndarray, doc_ids: pd.Series) -> np.ndarray:
+    """Learners break tied scores by position, so position must say nothing of the grade."""
+    docs, distinct = pd.factorize(doc_ids, use_na_sentinel=False)
+    numbers = query.astype(np.uint64)
+    hashes = pd.util.hash_array(pd.util.hash_array(np.asarray(distinct, object), categorize=False)[docs] + numbers)
+    return np.argsort(numbers << np.uint64(36) | hashes >> np.uint64(28))
+
+
+def _ranks_by_score(query: np.ndarray, score: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """Ranks for breaking ties as the engine does; 0 where the first pass does not match."""
+    rank = np.zeros(len(query), np.int32)
+    if score.any():
+        by_score = order[np.lexsort((-score[order], query[order]))]
+        rank[by_score] = places(query[by_score])
+    return rank * (score > 0)
+
+
+def _finite(matrix: np.ndarray) -> tuple[np.ndarray, list[int]]:
+    """Put a stand-in just beyond a column's real values for each no-value; and the columns that had any.
+
+    A tree can then set those rows apart, and the engine's own huge value takes the same side of every split.
+    """
+    if not matrix.size or max(matrix.max(), -matrix.min()) < NO_VALUE_FROM:
+        return matrix, []
+    unreal = np.abs(matrix) >= NO_VALUE_FROM
+    columns = np.flatnonzero(unreal.any(axis=0)).tolist()
+    for column in columns:
+        reach = 2 * np.abs(matrix[~unreal[:, column], column]).max(initial=0) + 1
+        matrix[:, column] = matrix[:, column].clip(-reach, reach)
+    return matrix, columns
+
+
+def _texts(examples: pd.DataFrame, query: np.ndarray, ids: pd.Index) -> np.ndarray:
+    """Each query's text; its id where it has none."""
+    if "query" not in examples.columns:
+        return np.array([str(query_id) for query_id in ids], object)
+    a_row = np.empty(len(ids), np.int64)
+    a_row[query] = np.arange(len(query))
+    texts = zip(examples["query"].iloc[a_row].tolist(), ids.tolist(), strict=True)
+    return np.array([text if isinstance(text, str) and text.strip() else str(name) for text, name in texts], object)

@@ -1,0 +1,127 @@
+"""One recipe fitted on one dataset, with its scores on queries that it did not learn from."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ltr_plugin.core.errors import InputError
+from ltr_plugin.core.model import Scorer
+from ltr_plugin.core.progress import task
+from ltr_plugin.core.stages import on_grid
+from ltr_plugin.core.trees import Tree, Trees
+from ltr_plugin.training.boosting import Fold, Run, boost
+from ltr_plugin.training.dataset import Dataset
+from ltr_plugin.training.learners import learner_named
+from ltr_plugin.training.learners.xgboost_format import quick_scores
+from ltr_plugin.training.prior import first_pass_tree
+from ltr_plugin.training.recipe import Recipe
+from ltr_plugin.training.stages import next_stage
+
+# At 32 bytes a node, two models of this size fit the plugin's cache of 10 MB, as they must during a promotion.
+MAX_NODES = 150_000
+LEAST_STAGE_GAIN = 0.0005
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """`scorer` reads the columns of `data`. `scores` follow the rows of the `held` queries, and `ndcg` those queries.
+
+    `curve` has the validation figure after each round, of which the first `best` were kept.
+    `stages` has the number of trees in each run of boosting.
+    """
+
+    data: Dataset
+    recipe: Recipe
+    scorer: Scorer
+    held: np.ndarray
+    scores: np.ndarray
+    ndcg: np.ndarray
+    curve: Sequence[float]
+    best: int
+    stages: Sequence[int] = ()
+
+
+def fit(
+    data: Dataset,
+    recipe: Recipe,
+    held: Sequence[np.ndarray],
+    seed: int = 0,
+    *,
+    refit: bool = False,
+    costs: Mapping[str, float] | None = None,
+) -> Fit:
+    """Fit once for each mask of held queries. The scorer is the last fold's, or with `refit` one fitted on all."""
+    data = data.within(recipe.window).on_features(recipe.features)
+    learner = learner_named(recipe.learner)
+    masks = [*held, *[np.zeros(data.queries, bool)] * refit] if learner.boosted else held[:1]
+    folds = [Fold(data, recipe, mask) for mask in masks]
+    if not all(np.ptp(data.gain[fold.taught]) if fold.taught.any() else 0 for fold in folds):
+        raise InputError(
+            "The training rows all have one grade, so there is nothing to learn. "
+            + (
+                "Widen the window, or judge more."
+                if recipe.unjudged
+                else "Let unjudged candidates count as the lowest."
+            )
+        )
+    if not learner.boosted:
+        return _fit_once(folds[0], seed)
+    curve, best, stages = _grow(folds, costs or {}, seed)
+    scores, judged = np.zeros(len(data), np.float32), np.any(held, axis=0)
+    for fold in folds:
+        scores[fold.judged] = quick_scores(Trees(fold.trees), data.matrix[fold.judged])
+    scores = scores[judged[data.query]]
+    ndcg = data.judge(judged, recipe.window)(scores)
+    return Fit(data, recipe, Trees(folds[-1].trees), judged, scores, ndcg, curve, best, stages)
+
+
+def _fit_once(fold: Fold, seed: int) -> Fit:
+    with task("Training") as advance:
+        job = fold.job(fold.data.matrix, fold.recipe.rounds, seed, advance)
+        scorer = learner_named(fold.recipe.learner).fit(job)
+    assert job.validation and job.watch
+    scores = scorer.predict(job.validation.matrix)
+    return Fit(fold.data, fold.recipe, scorer, fold.held, scores, fold.judge(scores), job.watch.curve, job.watch.best)
+
+
+def _grow(folds: Sequence[Fold], costs: Mapping[str, float], seed: int) -> tuple[list[float], int, list[int]]:
+    """Give each fold its trees: the first pass's, then a run of boosting, or one a stage while they help."""
+    data, recipe = folds[0].data, folds[0].recipe
+    figure = _start_from_first_pass(folds, seed)
+    curve, unused, stages = list[float](), list[float](), list[int]()
+    for stage in range(max(recipe.stages, 1)):
+        run: Run | None
+        if recipe.stages:
+            run = next_stage(folds, costs, seed + stage, f"Training stage {stage + 1}")
+        else:
+            run = boost(folds, data.matrix, recipe.rounds, seed, _within_cache, "Training")
+        if run is None or run.curve[run.best - 1] < figure + LEAST_STAGE_GAIN * bool(stages):
+            unused = run.curve if run else []
+            break
+        for fold, trees in zip(folds, run.trees, strict=True):
+            fold.trees += tuple(trees)
+        figure, unused = run.curve[run.best - 1], run.curve[run.best :]
+        curve += run.curve[: run.best]
+        stages.append(len(run.trees[-1]))
+    return curve + unused, len(curve), stages
+
+
+def _start_from_first_pass(folds: Sequence[Fold], seed: int) -> float:
+    """Plant the first pass's tree where the recipe asks for it. The result is the figure that boosting must reach."""
+    data, recipe = folds[0].data, folds[0].recipe
+    if not recipe.prior or learner_named(recipe.learner).pointwise or (column := data.first_pass_column) is None:
+        return 0.0
+    tree = first_pass_tree(data.rows(folds[-1].taught, data.matrix[:, [column]], None), 0, recipe.prior, seed)
+    if tree is None:
+        return 0.0
+    for fold in folds:
+        fold.trees = (on_grid(replace(tree, feature=np.where(tree.feature == 0, column, tree.feature))),)
+    judged = np.any([fold.held for fold in folds], axis=0)
+    return float(data.judge(judged, recipe.window)(data.score[judged[data.query]]).mean())
+
+
+def _within_cache(trees: Sequence[Tree]) -> Sequence[Tree]:
+    totals = itertools.accumulate(len(tree.feature) for tree in trees)
+    return [tree for tree, total in zip(trees, totals, strict=True) if total <= MAX_NODES]
