@@ -13,6 +13,11 @@ _HOMES = {
     "judgments_from_clicks": "pipeline.from_clicks",
     "features_from_clicks": "pipeline.behaviour",
     "connect": "pipeline.connecting",
+    "log_features": "pipeline.log_features",
+    "Comparison": "evaluation.comparison",
+    "compare": "pipeline.compare",
+    "evaluate": "pipeline.evaluate",
+    "pool": "pipeline.pool",
     "train": "pipeline.train",
 }
 __all__ = sorted(_HOMES)

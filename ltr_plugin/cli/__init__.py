@@ -8,9 +8,13 @@ from ltr_plugin.cli.command import command
 
 # Each command's words, and its function as module:name.
 COMMANDS = {
+    "log-features": "log_features:log_features",
     "node start": "node:start",
     "node stop": "node:stop",
     "node status": "node:status",
+    "evaluate": "evaluate:evaluate",
+    "compare": "compare:compare",
+    "judgments pool": "compare:pool",
     "judgments from-clicks": "clicks:judgments",
     "features from-clicks": "clicks:features",
     "train": "train:train",

@@ -1,5 +1,6 @@
 """A cluster: requests that are retried, searches that are whole, and errors that say what to do."""
 
+import copy
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -54,6 +55,14 @@ class Cluster:
     @cached_property
     def backend(self) -> str:
         return detection.backend(self, self.requested_backend)
+
+    def with_store(self, store: str | None, backend: str | None = None) -> "Cluster":
+        """The same connection, on the feature store and back end that some version was uploaded to."""
+        other = copy.copy(self)
+        other.store = store
+        if backend:
+            other.backend = backend
+        return other
 
     def request(
         self,

@@ -68,19 +68,15 @@ class NamedScores:
     body_keys: Mapping[str, Any] = {}
 
     def __init__(self, cluster: Cluster, featureset: FeatureSet) -> None:
-        for feature in featureset.features:
-            if feature.plugin_only:
-                raise UnsupportedError(
-                    f"Feature '{feature.name}' uses {feature.plugin_only}, which only the LTR plugin can run, and "
-                    f"the back end is {cluster.backend}. Remove it, or use a cluster with the plugin."
-                )
+        refuse_plugin_features(featureset)
         self._cluster = cluster
         self._columns = {f"_{place}": place for place in range(len(featureset))}
         named = ", ".join(
             f'{{"bool": {{"must": {feature.text} , "_name": {json.dumps(name)} }} }}'
             for name, feature in zip(self._columns, featureset.features, strict=True)
         )
-        self._render = mustache.compile_text(f'{{"bool": {{"filter": {{"match_all": {{}} }}, "should": [{named}]}} }}')
+        self.text = f'{{"bool": {{"filter": {{"match_all": {{}} }}, "should": [{named}]}} }}'
+        self._render = mustache.compile_text(self.text)
 
     def clause(self, values: Mapping[str, Any]) -> str:
         return self._render(values)
@@ -97,6 +93,15 @@ class NamedScores:
 
     def close(self) -> None:
         pass
+
+
+def refuse_plugin_features(featureset: FeatureSet) -> None:
+    for feature in featureset.features:
+        if feature.plugin_only:
+            raise UnsupportedError(
+                f"Feature '{feature.name}' uses {feature.plugin_only}, which only the plugin back end can run. "
+                "Remove it, or use a cluster with the LTR plugin."
+            )
 
 
 def dialect_for(cluster: Cluster, featureset: FeatureSet) -> Dialect:

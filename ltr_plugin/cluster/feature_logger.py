@@ -56,11 +56,6 @@ def preference_for(text: str) -> str:
     return f"ltr{zlib.crc32(text.encode()) % _PREFERENCES}"
 
 
-def members(keys: Mapping[str, Any]) -> str:
-    """A mapping as template text that follows another member of a JSON object."""
-    return f", {mustache.as_text(dict(keys))[1:-1]} " if keys else ""
-
-
 class FeatureLogger:
     """Use it in a `with` block. Safe to share between threads.
 
@@ -73,12 +68,14 @@ class FeatureLogger:
     ) -> None:
         self._cluster, self._index, self._featureset = cluster, index, featureset
         self._first_pass = mustache.compile_text(first_pass.text)
-        self._selecting = mustache.compile_text(members(first_pass.selecting_options))
+        self._selecting = mustache.compile_text(mustache.members(first_pass.selecting_options))
         self._dialect: Dialect = dialect_for(cluster, featureset)
         self._by_number = many and index.shards == 1
         self._ids: dict[int, str] = {}
         self._tails = {
-            by_number: members({**self._dialect.body_keys, **(_WITH_SEQUENCE_NUMBERS if by_number else _WITH_IDS)})
+            by_number: mustache.members(
+                {**self._dialect.body_keys, **(_WITH_SEQUENCE_NUMBERS if by_number else _WITH_IDS)}
+            )
             for by_number in (True, False)
         }
 

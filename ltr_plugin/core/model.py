@@ -11,6 +11,7 @@ import pandas as pd
 
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.examples import feature_matrix
+from ltr_plugin.core.featureset import FeatureSet
 from ltr_plugin.core.files import PathLike, read_json, write_json
 from ltr_plugin.core.network import Network
 from ltr_plugin.core.origin import Origin
@@ -65,6 +66,19 @@ class Model:
     def predict(self, rows: pd.DataFrame | np.ndarray) -> np.ndarray:
         """Scores for examples, bound by name, or for a matrix whose columns follow `features`."""
         return self.scorer.predict(feature_matrix(rows, self.features) if isinstance(rows, pd.DataFrame) else rows)
+
+    @property
+    def served_origin(self) -> Origin:
+        """The origin, which a model needs in order to be served."""
+        if self.origin is None:
+            raise InputError(
+                "This model was trained on a file that does not define its features, so no engine can compute them. "
+                "Train it on examples from `log-features`."
+            )
+        return self.origin
+
+    def columns_in(self, featureset: FeatureSet) -> list[int]:
+        return [featureset.names.index(name) for name in self.features]
 
     @property
     def tie_weight(self) -> float:

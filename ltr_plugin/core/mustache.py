@@ -30,6 +30,11 @@ def as_text(template: Template) -> str:
     return re.sub(f'"({_TO_JSON})"', r" \1 ", text)
 
 
+def members(keys: Mapping[str, Any]) -> str:
+    """A mapping as template text that follows another member of a JSON object."""
+    return f", {as_text(dict(keys))[1:-1]} " if keys else ""
+
+
 def as_object(template: Template) -> Template:
     """The template as JSON where it is JSON; text with sections around its structure stays text."""
     if not isinstance(template, str):

@@ -1,7 +1,7 @@
 """Walking query DSL, and rewriting the parts of it that would read a user's text as syntax."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from ltr_plugin.core import mustache
@@ -29,24 +29,29 @@ def walk(value: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
             yield from walk(child, depth + 1)
 
 
-def keep_text(template: Any, where: str) -> Any:
-    """Rewrite `query_string` and `simple_query_string` so that a parameter is only ever words."""
+def keep_text(template: Any, text_params: Collection[str], where: str) -> Any:
+    """Rewrite `query_string` and `simple_query_string` so that the query text is only ever words.
+
+    A `query_string` that says `"escape": false` asks for its syntax, and is left alone.
+    """
     if isinstance(template, list):
-        return [keep_text(child, where) for child in template]
+        return [keep_text(child, text_params, where) for child in template]
     if not isinstance(template, dict):
         return template
     for kind in ("query_string", "simple_query_string"):
         options = template.get(kind)
-        if isinstance(options, dict) and mustache.TAG.search(str(options.get("query"))):
-            return _as_multi_match(kind, options, where)
-    return {key: keep_text(child, where) for key, child in template.items()}
+        if isinstance(options, dict) and options.get("escape") is not False:
+            tags = mustache.TAG.findall(str(options.get("query")))
+            if any(name in text_params for _, name in tags):
+                return _as_multi_match(kind, options, where)
+    return {key: keep_text(child, text_params, where) for key, child in template.items()}
 
 
 def _as_multi_match(kind: str, options: dict[str, Any], where: str) -> dict[str, Any]:
     parsed = _FIELDED.fullmatch(options["query"].strip())
     if not parsed:
         raise InputError(
-            f"{where} puts a parameter inside {kind} syntax ({options['query']}), where a user's text would "
+            f"{where} puts the query text inside {kind} syntax ({options['query']}), where a user's text would "
             "be read as operators. Write the fixed part as its own clause of a bool query."
         )
     field, grouped, bare, phrase = parsed.groups()
@@ -63,8 +68,8 @@ def _as_multi_match(kind: str, options: dict[str, Any], where: str) -> dict[str,
     return {"multi_match": match}
 
 
-def safe_template(template: mustache.Template, where: str) -> mustache.Template:
-    """A checked template in which parameters stay text."""
+def checked_template(template: mustache.Template, where: str) -> mustache.Template:
+    """The template, if every tag in it is well formed and escaped."""
     template = mustache.as_object(template)
     for _ in walk(template):
         pass
@@ -77,7 +82,7 @@ def safe_template(template: mustache.Template, where: str) -> mustache.Template:
         mustache.compile_text(text)
     except InputError as error:
         raise InputError(f"{where}: {error}") from error
-    return keep_text(template, where)
+    return template
 
 
 def always_matching(template: mustache.Template) -> str:

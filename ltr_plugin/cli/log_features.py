@@ -1,0 +1,67 @@
+"""`log-features`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ltr_plugin.cli import display
+from ltr_plugin.cli.command import Output
+from ltr_plugin.cli.options import FirstPassFile, IndexName, JudgmentsFile
+
+_IDS_SHOWN = 10
+
+
+def log_features(
+    index: IndexName,
+    featureset: Annotated[Path, typer.Option(help="The features: YAML, or the plugin's JSON.")],
+    judgments: JudgmentsFile,
+    output: Annotated[Path, typer.Option(help="The examples: .parquet, .csv, or .txt for RankLib.")],
+    cluster: Any,
+    first_pass: FirstPassFile = None,
+    candidates: Annotated[int, typer.Option(min=0, help="First-pass hits a query; 0 logs judged pairs alone.")] = 100,
+    concurrency: Annotated[int, typer.Option(min=1, max=256, help="Requests in flight.")] = 4,
+    cache: Annotated[bool, typer.Option(help="Reuse values logged from this index as it is now.")] = True,
+) -> Output:
+    """Log feature values for the judged pairs and the first pass's top hits."""
+    from ltr_plugin.pipeline.log_features import log_features_to
+
+    summary = log_features_to(
+        output, judgments, index=index, featureset=featureset, first_pass=first_pass, candidates=candidates,
+        cluster=cluster, concurrency=concurrency, cache=cache,
+    )  # fmt: skip
+    origin, dropped = summary.origin, summary.dropped
+
+    def show() -> None:
+        display.line(
+            f"Logged {len(origin.featureset)} features for {summary.queries:,} queries on {cluster.engine} "
+            f"(back end: {origin.backend})."
+        )
+        display.line(
+            f"{output}: {summary.rows:,} rows, {summary.judged:,} judged and {summary.rows - summary.judged:,} not."
+        )
+        if summary.reused_values:
+            display.line(f"Reused {summary.reused_values:,} values from an earlier run.")
+        for reason, count in dropped.counts.items():
+            ids = dropped.ids.get(reason, [])
+            listed = ", ".join(ids[:_IDS_SHOWN]) + (", ... (--json lists all)" if len(ids) > _IDS_SHOWN else "")
+            display.line(f"Judgments dropped, {reason}: {count:,}" + (f" ({listed})" if ids else ""))
+        if summary.constant_features:
+            names = ", ".join(summary.constant_features)
+            display.line(f"These features have one value on every row; try `features check`: {names}")
+
+    data = {
+        "backend": origin.backend,
+        "engine": str(cluster.engine),
+        "output": str(output),
+        "features": origin.featureset.names,
+        "queries": summary.queries,
+        "rows": summary.rows,
+        "judged": summary.judged,
+        "unjudged": summary.rows - summary.judged,
+        "dropped": dropped.counts,
+        "dropped_ids": dropped.ids,
+        "reused_values": summary.reused_values,
+        "constant_features": summary.constant_features,
+    }
+    return Output(data, show)

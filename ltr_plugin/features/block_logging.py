@@ -1,0 +1,124 @@
+"""Logging one block of queries, asking the engine only for what the cache lacks."""
+
+import threading
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ltr_plugin.cluster.connection import Cluster
+from ltr_plugin.cluster.feature_logger import Ask, FeatureLogger, Logged
+from ltr_plugin.cluster.indices import Index
+from ltr_plugin.core.featureset import KEYWORDS, Feature, FeatureSet
+from ltr_plugin.core.first_pass import FirstPass
+from ltr_plugin.features.log_cache import Block, LogCache, checksum
+
+Values = Mapping[str, Any]
+
+_VALUES_A_REQUEST = 40_000
+
+
+class BlockLogger(ExitStack):
+    """Use it in a `with` block. Safe to share between threads."""
+
+    def __init__(
+        self, cluster: Cluster, index: Index, featureset: FeatureSet, first_pass: FirstPass, top: int, cache: LogCache
+    ) -> None:
+        super().__init__()
+        self._cluster, self._index, self._featureset, self._first_pass = cluster, index, featureset, first_pass
+        self._top, self._cache = top, cache
+        self._loggers: dict[tuple[str, ...], FeatureLogger] = {}
+        self._lock = threading.Lock()
+        self._first_pass_recipe = _recipe(first_pass.inputs()) if top else ("", ())
+        self._recipes = [
+            _recipe(featureset.select([feature.name]) if feature.language != "mustache" else FeatureSet((feature,)))
+            for feature in featureset.features
+        ]
+        self.reused_values = 0
+
+    def log(self, queries: Sequence[Values], judged: Sequence[Sequence[str]]) -> tuple[Block, np.ndarray]:
+        """Each query's top hits, then its other judged documents, and a row of feature values for each."""
+        seen: dict[tuple[str, ...], str] = {}
+
+        def key(definition: str, parameters: tuple[str, ...]) -> str:
+            if parameters not in seen:
+                seen[parameters] = checksum([[values[name] for name in (KEYWORDS, *parameters)] for values in queries])
+            return checksum(definition, seen[parameters])
+
+        block_key = checksum(key(*self._first_pass_recipe), self._top, judged)
+        keys = dict(zip(self._featureset.names, (key(*recipe) for recipe in self._recipes), strict=True))
+        block = cached = self._cache.load(block_key)
+        if block:
+            missing = [name for name, column in keys.items() if column not in block.columns]
+            self.reused_values += len(block.doc_ids) * (len(keys) - len(missing))
+            block = self._add_features(block, queries, missing, keys) if missing else block
+        block = block or self._log_all(queries, judged, keys)
+        if block is not cached:
+            self._cache.save(block_key, block)
+        return block, np.array([block.columns[column] for column in keys.values()]).T
+
+    def _log_all(self, queries: Sequence[Values], judged: Sequence[Sequence[str]], keys: Mapping[str, str]) -> Block:
+        tops = self._ask(self._featureset, [Ask(values, top=self._top) for values in queries])
+        rest = [sorted(set(ids).difference(top.doc_ids)) for ids, top in zip(judged, tops, strict=True)]
+        others = self._ask(self._featureset, [Ask(values, ids) for values, ids in zip(queries, rest, strict=True)])
+        parts = [part for pair in zip(tops, others, strict=True) for part in pair]
+        sizes = np.array([len(part.doc_ids) for part in parts])
+        part_of_row = np.repeat(np.arange(len(parts), dtype=np.int32), sizes)
+        in_top = part_of_row % 2 == 0
+        place = np.arange(len(part_of_row)) - np.repeat(sizes.cumsum() - sizes, sizes)
+        matrix = np.concatenate([part.values for part in parts])
+        return Block(
+            part_of_row // 2,
+            [doc_id for part in parts for doc_id in part.doc_ids],
+            ((place + 1) * in_top).astype(np.int32),
+            np.concatenate([part.scores for part in parts]) * in_top,
+            dict(zip(keys.values(), np.ascontiguousarray(matrix.T), strict=True)),
+        )
+
+    def _add_features(
+        self, block: Block, queries: Sequence[Values], names: Sequence[str], keys: Mapping[str, str]
+    ) -> Block | None:
+        """None if a document has gone since the block was logged."""
+        featureset = self._featureset.select(names)
+        starts = np.searchsorted(block.query, np.arange(len(queries) + 1))
+        asks = [Ask(values, block.doc_ids[starts[place] : starts[place + 1]]) for place, values in enumerate(queries)]
+        logged = self._ask(featureset, asks)
+        if sum(len(part.doc_ids) for part in logged) != len(block.doc_ids):
+            return None
+        matrix = np.concatenate([part.rows_for(ask.doc_ids) for ask, part in zip(asks, logged, strict=True)])
+        added = {
+            keys[name]: column for name, column in zip(featureset.names, np.ascontiguousarray(matrix.T), strict=True)
+        }
+        return replace(block, columns=block.columns | added)
+
+    def _ask(self, featureset: FeatureSet, asks: Sequence[Ask]) -> list[Logged]:
+        with self._lock:
+            if (names := tuple(featureset.names)) not in self._loggers:
+                logger = FeatureLogger(self._cluster, self._index, featureset, self._first_pass, many=True)
+                self._loggers[names] = self.enter_context(logger)
+        logged: list[Logged] = []
+        start = size = 0
+        for end, ask in enumerate(asks, 1):
+            size += (ask.top or len(ask.doc_ids)) * len(featureset)
+            if size >= _VALUES_A_REQUEST or end == len(asks):
+                logged += self._loggers[names].log(asks[start:end])
+                start, size = end, 0
+        return logged
+
+
+def _recipe(featureset: FeatureSet) -> tuple[str, tuple[str, ...]]:
+    """A checksum of the definitions, and the parameters that they read."""
+    definitions = [(feature.digest, _freshness(feature)) for feature in featureset.features]
+    inputs = featureset.names[:-1]
+    return checksum(definitions, inputs), tuple(featureset.parameters)
+
+
+def _freshness(feature: Feature) -> str:
+    """What makes a key expire, for a feature that can change while the index does not."""
+    if feature.reads_elsewhere:
+        return uuid.uuid4().hex
+    return time.strftime("%Y-%m-%d %H", time.gmtime()) if feature.reads_clock else ""

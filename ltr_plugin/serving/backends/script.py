@@ -1,0 +1,18 @@
+"""Serving in stock Painless."""
+
+from ltr_plugin.cluster import scripts
+from ltr_plugin.cluster.connection import Cluster
+from ltr_plugin.core.model import Model
+from ltr_plugin.core.origin import Origin
+from ltr_plugin.export.painless import export_script
+from ltr_plugin.serving.backends.plan import Plan, query_rescore
+
+
+def plan(cluster: Cluster, model: Model, origin: Origin, model_id: str) -> Plan:
+    export = export_script(model)
+
+    def store() -> None:
+        for script_id, source in export.scripts.items():
+            scripts.put_score_script(cluster, script_id, source)
+
+    return Plan(query_rescore(model, export.rescore_query), [("script", name) for name in export.scripts], store)

@@ -1,0 +1,207 @@
+"""Searching with a model, or with the first pass alone. Every live figure comes from here."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ltr_plugin.cluster.batches import chunks, in_order
+from ltr_plugin.cluster.connection import Cluster, Reply, Search
+from ltr_plugin.cluster.dialects import NamedScores
+from ltr_plugin.cluster.feature_logger import preference_for
+from ltr_plugin.core import mustache, progress
+from ltr_plugin.core.errors import InputError
+from ltr_plugin.core.featureset import KEYWORDS, FeatureSet
+from ltr_plugin.core.first_pass import FirstPass
+from ltr_plugin.core.model import Model
+from ltr_plugin.core.query_values import values_for
+from ltr_plugin.core.tables import Query
+from ltr_plugin.serving import live
+from ltr_plugin.serving.template import IDS_ONLY, search_template
+from ltr_plugin.serving.versions import Version
+
+_QUERIES_A_REQUEST = 50
+Params = dict[str, Any]
+RawHit = dict[str, Any]
+
+
+@dataclass(slots=True)
+class Hit:
+    """`probability` is that of being relevant, where the model is calibrated and rescored the hit."""
+
+    doc_id: str
+    rank: int
+    score: float
+    source: dict[str, Any] = field(default_factory=dict)
+    probability: float | None = None
+
+
+class Ranker:
+    """The first pass alone; `open` gives the subclass that serves a model. Safe to share between threads."""
+
+    model: Model | None = None
+    version: Version | None = None
+
+    def __init__(self, cluster: Cluster, index: str, first_pass: FirstPass, inputs: FeatureSet) -> None:
+        self.cluster, self.index, self.first_pass, self.inputs = cluster, index, first_pass, inputs
+        self._render = mustache.compile_text(search_template(first_pass, inputs))
+
+    @staticmethod
+    def first_pass_only(
+        cluster: Cluster, index: str, first_pass: FirstPass, featureset: FeatureSet | None = None
+    ) -> "Ranker":
+        """`featureset` gives the defaults and names of parameters, where the first pass is a model's."""
+        return Ranker(cluster, index, first_pass, first_pass.inputs(featureset, alone=True))
+
+    @staticmethod
+    def open(cluster: Cluster, index: str | None, reference: str) -> "Ranker":
+        """`NAME` searches through the template that applications call; `NAME@v2` through that version's."""
+        version, model = live.resolve(cluster, reference)
+        return Ranker.of(cluster, index or version.index, version, model, version.id if "@" in reference else reference)
+
+    @staticmethod
+    def of(cluster: Cluster, index: str, version: Version, model: Model, template_id: str | None = None) -> "Ranker":
+        if version.template:
+            return TemplateRanker(cluster, index, version, model, template_id or version.id)
+        return ClientRanker(cluster, index, version, model)
+
+    def baseline(self) -> "Ranker":
+        """The same first pass, without the model."""
+        return Ranker.first_pass_only(self.cluster, self.index, self.first_pass, self.inputs)
+
+    def search(
+        self, text: str, params: Mapping[str, Any] | None = None, size: int = 10, start: int = 0, source: bool = True
+    ) -> list[Hit]:
+        if size < 0 or start < 0:
+            raise InputError("The size and the start of a page cannot be negative.")
+        request = self._params(self.values([Query("", text, params or {})])[0], size, start, source)
+        page = self._page(self._send_one(Search(self._body(request))), request)
+        hits = [
+            Hit(hit["_id"], rank, hit["_score"], hit.get("_source", {})) for rank, hit in enumerate(page, start + 1)
+        ]
+        if self.model and (calibration := self.model.calibration):
+            floor = self.model.scorer.bounds[0] / 2
+            for hit, probability in zip(hits, calibration(np.array([hit.score for hit in hits])).tolist(), strict=True):
+                hit.probability = probability if hit.score > floor else None
+        return hits
+
+    def request(self, text: str, params: Mapping[str, Any] | None = None, size: int = 10, start: int = 0) -> Any:
+        """The route and body of the request that `search` sends."""
+        return self._describe(self._params(self.values([Query("", text, params or {})])[0], size, start, True))
+
+    def run(self, queries: Sequence[Query], size: int = 10) -> pd.DataFrame:
+        """The top `size` of each query, as a Run."""
+        rows = []
+        with progress.task(
+            f"Searching with {self.version.id if self.version else 'the first pass'}", len(queries)
+        ) as advance:
+            batches = list(chunks(queries, _QUERIES_A_REQUEST))
+            for batch, pages in zip(batches, in_order(lambda batch: self.pages(batch, size), batches), strict=True):
+                for query, page in zip(batch, pages, strict=True):
+                    rows += [
+                        (query.id, query.text, hit["_id"], rank, hit["_score"]) for rank, hit in enumerate(page, 1)
+                    ]
+                advance(len(batch))
+        run = pd.DataFrame(rows, columns=["query_id", "query", "doc_id", "rank", "score"])
+        return run.astype({"query_id": "str", "query": "str", "doc_id": "str", "rank": int, "score": float})
+
+    def pages(self, queries: Sequence[Query], size: int) -> list[list[RawHit]]:
+        """The engine's hits for a few queries, from the replicas that logging uses for them."""
+        requests = [self._params(values, size, 0, False) for values in self.values(queries)]
+        searches = [Search(self._body(request), preference_for(request[KEYWORDS])) for request in requests]
+        return [self._page(reply, request) for reply, request in zip(self._send(searches), requests, strict=True)]
+
+    def time(self, queries: Sequence[Query], size: int = 10) -> np.ndarray:
+        """The milliseconds that each search takes, one at a time, as its caller waits."""
+        milliseconds = np.empty(len(queries))
+        for place, query in enumerate(queries):
+            started = time.perf_counter()
+            self.search(query.text, query.params, size, source=False)
+            milliseconds[place] = (time.perf_counter() - started) * 1000
+        return milliseconds
+
+    def values(self, queries: Sequence[Query]) -> list[Params]:
+        return values_for(self.inputs, queries)
+
+    def _params(self, values: Params, size: int, start: int, source: bool) -> Params:
+        """What an application would send: the text under `keywords` alone."""
+        sent = {name: values[name] for name in self.inputs.parameters if name not in self.inputs.text_params}
+        return {KEYWORDS: values[KEYWORDS], **sent, "from": start, "size": size, **({} if source else {IDS_ONLY: True})}
+
+    def _body(self, request: Params) -> str | Params:
+        return self._render(request)
+
+    def _describe(self, request: Params) -> Params:
+        return {"method": "POST", "path": f"/{self.index}/_search", "body": mustache.as_object(self._body(request))}
+
+    def _send_one(self, search: Search) -> Reply:
+        return self.cluster.search(self.index, search)
+
+    def _send(self, searches: Sequence[Search]) -> list[Reply]:
+        return self.cluster.msearch(self.index, searches)
+
+    def _page(self, reply: Reply, request: Params) -> list[RawHit]:
+        return reply["hits"]["hits"]
+
+
+class _ModelRanker(Ranker):
+    model: Model
+    version: Version
+
+    def __init__(self, cluster: Cluster, index: str, version: Version, model: Model) -> None:
+        self.origin = model.served_origin
+        super().__init__(cluster, index, self.origin.first_pass, self.origin.inputs)
+        self.version, self.model = version, model
+
+
+class TemplateRanker(_ModelRanker):
+    """The engine rescores, through a stored template."""
+
+    def __init__(self, cluster: Cluster, index: str, version: Version, model: Model, template_id: str) -> None:
+        super().__init__(cluster, index, version, model)
+        self.template_id = template_id
+
+    def _body(self, request: Params) -> Params:
+        return {"id": self.template_id, "params": request}
+
+    def _describe(self, request: Params) -> Params:
+        body = {"id": self.version.name if live.is_intact(self.cluster, self.version) else self.version.id}
+        return {"method": "POST", "path": f"/{self.index}/_search/template", "body": body | {"params": request}}
+
+    def _send_one(self, search: Search) -> Reply:
+        return self.cluster.search(self.index, search, template=True)
+
+    def _send(self, searches: Sequence[Search]) -> list[Reply]:
+        return self.cluster.msearch(self.index, searches, template=True)
+
+
+class ClientRanker(_ModelRanker):
+    """One request fetches the window with its feature values, and the library rescores it."""
+
+    def __init__(self, cluster: Cluster, index: str, version: Version, model: Model) -> None:
+        super().__init__(cluster, index, version, model)
+        self._scores = NamedScores(cluster, self.origin.featureset)
+        self._columns = model.columns_in(self.origin.featureset)
+        self._render = mustache.compile_text(
+            search_template(self.first_pass, self.inputs, filtered_by=self._scores.text)
+        )
+
+    def _body(self, request: Params) -> str:
+        return self._render(request | {"from": 0, "size": max(self.model.window, request["from"] + request["size"])})
+
+    def _send_one(self, search: Search) -> Reply:
+        return self._send([search])[0]
+
+    def _send(self, searches: Sequence[Search]) -> list[Reply]:
+        return self._scores.send(self.index, searches)
+
+    def _page(self, reply: Reply, request: Params) -> list[RawHit]:
+        hits, window = reply["hits"]["hits"], self.model.window
+        scores = np.zeros(len(hits), np.float32)
+        scores[:window] = self.model.predict(self._scores.read(hits[:window])[:, self._columns])
+        served = self.model.served(scores, np.array([hit["_score"] for hit in hits]))
+        order = np.argsort(-served, kind="stable")[request["from"] : request["from"] + request["size"]]
+        return [hits[row] | {"_score": float(served[row])} for row in order]

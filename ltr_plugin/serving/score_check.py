@@ -1,0 +1,190 @@
+"""Checking that an engine scores as a model does, on features that still mean what they did.
+
+Three checks use the model's probes: their feature values now against those in training; the engine's
+rescoring of those rows against the model; and real searches through the template against the model.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ltr_plugin.cluster import indices
+from ltr_plugin.cluster.connection import Cluster, Search
+from ltr_plugin.cluster.feature_logger import Ask, FeatureLogger
+from ltr_plugin.core import mustache
+from ltr_plugin.core.files import dump_json
+from ltr_plugin.core.model import SCORE_TOLERANCE, Model
+from ltr_plugin.core.probes import Probe
+from ltr_plugin.serving.drift import Drift, measure_drift
+from ltr_plugin.serving.ranker import Ranker
+from ltr_plugin.serving.template import rescore_in
+
+_SEARCHED_PROBES = 20
+_TRIES = 6
+_LEAST_SHARE_PRESENT = 0.5
+
+
+@dataclass(frozen=True)
+class Check:
+    """`problems` is empty when all is well. `features` are those to blame."""
+
+    rows: int
+    largest_difference: float
+    drifts: Sequence[Drift]
+    problems: Sequence[str] = ()
+    features: Sequence[str] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"ok": not self.problems, "drifts": [vars(drift) for drift in self.drifts]}
+
+
+@dataclass(frozen=True)
+class _Scored:
+    """The engine's scores for some rows, and their feature values."""
+
+    doc_ids: Sequence[str]
+    scores: np.ndarray
+    values: np.ndarray = field(repr=False)
+
+
+def check_scores(ranker: Ranker, cluster: Cluster) -> Check:
+    """`cluster` logs the features, on the back end and store of the ranker's version."""
+    assert ranker.model and ranker.version
+    origin = ranker.model.served_origin
+    index = indices.describe(cluster, ranker.index)
+    with FeatureLogger(cluster, index, origin.featureset, origin.first_pass) as logger:
+        checker = _Checker(ranker, ranker.model, logger)
+        return checker.check(unchanged=bool(origin.index_state) and origin.index_state == indices.state(cluster, index))
+
+
+class _Checker:
+    def __init__(self, ranker: Ranker, model: Model, logger: FeatureLogger) -> None:
+        self.ranker, self.model, self.logger = ranker, model, logger
+        self.featureset = model.served_origin.featureset
+        self.columns = model.columns_in(self.featureset)
+        self.rescore = ranker.version and ranker.version.template and rescore_in(ranker.version.template)
+
+    def check(self, unchanged: bool) -> Check:
+        probes = self.model.probes
+        old, new, query = self._values_then_and_now(probes)
+        if len(old) < (total := sum(len(probe.doc_ids) for probe in probes)) * _LEAST_SHARE_PRESENT:
+            problem = f"index '{self.ranker.index}' has only {len(old)} of the {total} training rows that were sampled"
+            return Check(len(old), 0.0, (), [problem])
+        drifts = [measure_drift(f, old[:, n], new[:, n], query) for n, f in enumerate(self.featureset.features)]
+        problems, blamed = [], [drift.feature for drift in drifts if drift.moved]
+        if blamed:
+            problems.append(f"these features have moved: {', '.join(str(drift) for drift in drifts if drift.moved)}")
+        elif unchanged and (blamed := self._differing_on_unchanged_index(old, new)):
+            problems.append(f"the training rows hold other values than the engine gives for: {', '.join(blamed)}")
+        scored = self._settled(self._rescored, probes) if self.rescore else []
+        scored += self._settled(self._searched, probes[:_SEARCHED_PROBES])
+        differences = np.concatenate([np.zeros(0), *map(self._differences, scored)])
+        largest = float(differences.max(initial=0))
+        if wrong := [part for part in scored if not self._agrees(part)]:
+            suspects = self._suspects(wrong)
+            blamed += [name for name in suspects if name not in blamed]
+            problems.append(
+                f"{np.count_nonzero(~(differences <= SCORE_TOLERANCE))} of {len(differences)} engine scores differ from "
+                f"the model's, by up to {largest:.3g}"
+                + (f"; the cause is in {', '.join(suspects)}" if suspects else "")
+            )
+        return Check(len(differences), largest, drifts, problems, blamed)
+
+    def _asks(self, probes: Sequence[Probe], doc_ids: Sequence[Sequence[str]]) -> list[Ask]:
+        values = self.ranker.values([probe.query for probe in probes])
+        return [Ask(*pair) for pair in zip(values, doc_ids, strict=True)]
+
+    def _values_then_and_now(self, probes: Sequence[Probe]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        logged = self.logger.log(self._asks(probes, [probe.doc_ids for probe in probes]))
+        old = [
+            probe.values[[probe.doc_ids.index(d) for d in now.doc_ids]]
+            for probe, now in zip(probes, logged, strict=True)
+        ]
+        query = np.repeat(np.arange(len(probes)), [len(now.doc_ids) for now in logged])
+        nothing = np.zeros((0, len(self.featureset)), np.float32)
+        return np.concatenate([nothing, *old]), np.concatenate([nothing, *(now.values for now in logged)]), query
+
+    def _differing_on_unchanged_index(self, old: np.ndarray, new: np.ndarray) -> list[str]:
+        """Features whose training values give another score, though nothing has been written since."""
+        steady = [
+            not any(f.volatile or f.reads_elsewhere for f in self.featureset.select([name]).features)
+            for name in self.featureset.names
+        ]
+        old = np.where(steady, old, new)
+        rows = np.abs(self._predict(old) - self._predict(new)) > SCORE_TOLERANCE
+        differing = (old[rows] != new[rows]).any(axis=0)
+        return [name for name, differs in zip(self.featureset.names, differing, strict=True) if differs]
+
+    def _settled(self, score: Callable[[Sequence[Probe]], list[_Scored]], probes: Sequence[Probe]) -> list[_Scored]:
+        """A refresh between scoring and logging moves the values, so a query that differs is asked again."""
+        scored = score(probes)
+        for place, probe in enumerate(probes):
+            for _ in range(_TRIES):
+                if not self._agrees(scored[place]):
+                    scored[place] = score([probe])[0]
+            if not self._agrees(scored[place]):
+                break
+        return scored
+
+    def _rescored(self, probes: Sequence[Probe]) -> list[_Scored]:
+        """The training rows, under the template's own rescore clause. A filter scores 0, so nothing is added."""
+        asks = self._asks(probes, [probe.doc_ids[: self.model.window] for probe in probes])
+        searches = [
+            Search(
+                f'{{"size": {len(ask.doc_ids)}, "_source": false, "rescore": {mustache.render(self.rescore or "", ask.values)}, '
+                f'"query": {{"bool": {{"filter": {{"ids": {{"values": {dump_json(ask.doc_ids).decode()}}}}}}}}}}}',
+                ask.preference,
+            )
+            for ask in asks
+        ]
+        replies = self.ranker.cluster.msearch(self.ranker.index, searches)
+        return self._with_values(probes, [reply["hits"]["hits"] for reply in replies])
+
+    def _searched(self, probes: Sequence[Probe]) -> list[_Scored]:
+        """Real searches, less the first pass's small part in their scores."""
+        queries, window = [probe.query for probe in probes], self.model.window
+        pages = self.ranker.pages(queries, window)
+        for page, first_page in zip(pages, self.ranker.baseline().pages(queries, window), strict=True):
+            first_scores = {hit["_id"]: hit["_score"] for hit in first_page}
+            page[:] = [
+                hit | {"_score": hit["_score"] - first_scores[hit["_id"]] * self.model.tie_weight}
+                for hit in page
+                if hit["_id"] in first_scores
+            ]
+        return self._with_values(probes, pages)
+
+    def _with_values(self, probes: Sequence[Probe], pages: Sequence[list[dict[str, Any]]]) -> list[_Scored]:
+        scores = [{hit["_id"]: hit["_score"] for hit in page} for page in pages]
+        logged = self.logger.log(self._asks(probes, [list(page) for page in scores]))
+        return [
+            _Scored(now.doc_ids, np.array([page[doc_id] for doc_id in now.doc_ids]), now.values)
+            for page, now in zip(scores, logged, strict=True)
+        ]
+
+    def _predict(self, values: np.ndarray) -> np.ndarray:
+        return self.model.predict(values[:, self.columns])
+
+    def _differences(self, scored: _Scored) -> np.ndarray:
+        return np.abs(scored.scores - self._predict(scored.values))
+
+    def _agrees(self, scored: _Scored) -> bool:
+        return bool((self._differences(scored) <= SCORE_TOLERANCE).all())
+
+    def _suspects(self, wrong: Sequence[_Scored]) -> list[str]:
+        """The features for which some other value would explain the most wrong scores."""
+        values, scores = (
+            np.concatenate([part.values for part in wrong]),
+            np.concatenate([part.scores for part in wrong]),
+        )
+        rows = np.flatnonzero(~(np.abs(scores - self._predict(values)) <= SCORE_TOLERANCE))[:50]
+        explained = {}
+        for name, column in zip(self.model.features, self.columns, strict=True):
+            others = np.unique([0, np.finfo(np.float32).max, *np.quantile(values[:, column], np.linspace(0, 1, 30))])
+            trial = np.repeat(values[rows], len(others), axis=0)
+            trial[:, column] = np.tile(others, len(rows))
+            fits = np.abs(self._predict(trial).reshape(len(rows), -1) - scores[rows, None]) <= SCORE_TOLERANCE
+            explained[name] = int(fits.any(axis=1).sum())
+        most = max(explained.values(), default=0)
+        return [name for name, count in explained.items() if most and count == most]

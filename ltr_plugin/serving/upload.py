@@ -1,0 +1,100 @@
+"""Storing a new version, and making it live if it is the name's first."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any
+
+from ltr_plugin.cluster import indices, scripts
+from ltr_plugin.cluster.connection import Cluster
+from ltr_plugin.core import progress
+from ltr_plugin.core.errors import InputError, LtrError, UnsupportedError, VerificationError
+from ltr_plugin.core.model import Model
+from ltr_plugin.serving import live, versions
+from ltr_plugin.serving.backends import PLANNERS
+from ltr_plugin.serving.ranker import Ranker
+from ltr_plugin.serving.score_check import Check, check_scores
+from ltr_plugin.serving.template import search_template
+from ltr_plugin.serving.versions import Version
+
+
+@dataclass(frozen=True)
+class Upload:
+    """`live_number` is the version that the name serves now."""
+
+    version: Version
+    check: Check
+    live_number: int | None
+
+    @property
+    def is_live(self) -> bool:
+        return self.live_number == self.version.number
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "name": self.version.name,
+            "version": self.version.number,
+            "backend": self.version.backend,
+            "index": self.version.index,
+            "live": self.is_live,
+            "live_version": self.live_number,
+            "checked_rows": self.check.rows,
+            "largest_difference": self.check.largest_difference,
+        }
+
+
+def upload(
+    cluster: Cluster, model: Model, name: str, index: str | None = None, *, first_goes_live: bool = True
+) -> Upload:
+    """Store and check a version. If the check fails, it is removed and what is live stays so."""
+    if versions.parse_reference(name)[1] is not None:
+        raise InputError(f"Upload under a plain name, not '{name}': the version's number is given by the cluster.")
+    origin = model.served_origin
+    described = indices.describe(cluster, index or origin.index)
+    if model.window > described.window_limit:
+        raise UnsupportedError(
+            f"The window of {model.window:,} is above the index's limit, {described.window_limit:,}."
+        )
+    live.history(cluster, name)
+    created = datetime.now(UTC).isoformat(timespec="seconds")
+    draft = Version(name, 0, versions.PENDING, cluster.backend, described.name, str(cluster.engine), created)
+    plan = PLANNERS[cluster.backend](cluster, model, origin, f"{name[:40].lower()}-{draft.token[:12]}")
+    template = plan.rescore and search_template(origin.first_pass, origin.inputs, plan.rescore)
+    draft = replace(draft, template=template, stored=plan.stored, store=cluster.store, figures=_figures(model))
+    with progress.task("Uploading and checking the model"):
+        version = versions.reserve(cluster, draft)
+        try:
+            plan.store()
+            if template:
+                scripts.put_template(cluster, version.id, template)
+            check = check_scores(Ranker.of(cluster, described.name, version, model), cluster)
+            if check.problems:
+                raise VerificationError(_refusal(cluster, model, check))
+        except BaseException:
+            with suppress(LtrError), cluster.pacer.without_retries():
+                versions.remove(cluster, version)
+            raise
+    version = replace(version, state=versions.VERIFIED)
+    versions.save(cluster, version, model)
+    if (live_number := live.live_number(cluster, name)) is None and first_goes_live:
+        live.make_live(cluster, version, [])
+        live_number = version.number
+    return Upload(version, check, live_number)
+
+
+def _figures(model: Model) -> Mapping[str, Any]:
+    kept = {key: model.record[key] for key in ("learner", "validation", "labelled_by") if model.record.get(key)}
+    return {"features": len(model.features), "window": model.window, **kept}
+
+
+def _refusal(cluster: Cluster, model: Model, check: Check) -> str:
+    origin = model.served_origin
+    logged_on = f"{origin.engine} {origin.engine_version}"
+    cause = f" The examples were logged on {logged_on}, and this is {cluster.engine}." * (
+        logged_on != str(cluster.engine)
+    )
+    return (
+        f"The engine would not serve this model as it was trained: {'; '.join(check.problems)}.{cause} "
+        "Nothing that is live has changed. Log the features again on this index, then train again."
+    )
