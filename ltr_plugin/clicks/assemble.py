@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,15 +35,12 @@ class Coded:
     values: pd.Index
 
     @classmethod
-    def of(cls, column: pd.Series) -> "Coded":
-        """Values become trimmed text, so 7, 7.0 and ' 7' are one id."""
-        codes, distinct = pd.factorize(column)
-        values = pd.Series(np.asarray(distinct) if isinstance(distinct, pd.CategoricalIndex) else distinct)
-        if values.dtype.kind == "f" and (values % 1 == 0).all():
-            values = values.astype("int64")
-        text = values.astype("string[pyarrow]").str.strip()
-        merged, labels = pd.factorize(text.mask(text == ""), sort=True)
-        return cls(np.append(merged, -1).astype(np.int32)[codes], labels)
+    def of(cls, texts: Any) -> "Coded":
+        """From strings and nulls, in a list or an Arrow array."""
+        return cls(*_numbered(pd.array(texts, "string[pyarrow]")))
+
+    def take(self, places: np.ndarray) -> "Coded":
+        return Coded(np.append(self.codes, np.int32(-1))[places], self.values)
 
 
 @dataclass(frozen=True)
@@ -69,9 +67,11 @@ def assemble(events: Events, where: str, skipped: Mapping[str, int] | None = Non
     left_out = Counter(skipped)
     rows = np.flatnonzero(events.query.codes >= 0)
     left_out["rows with no query"] += len(events.search) - len(rows)
+    if not len(rows):
+        _check_usable(rows, where, +left_out)
     group_of_text, queries = _queries(events, rows)
     group = group_of_text[events.query.codes[rows]]
-    search = _numbered(events.search[rows].astype(np.int64) * len(queries) + group)
+    search, _ = _numbered(events.search[rows].astype(np.int64) * len(queries) + group)
 
     merged, action = _merge(events, rows, search, left_out)
     rows, search, group = rows[merged], search[merged], group[merged]
@@ -86,11 +86,11 @@ def assemble(events: Events, where: str, skipped: Mapping[str, int] | None = Non
     kept = kept[np.argsort(search[kept].astype(np.int64) * MAX_RANK + rank[kept], kind="stable")]
     rows, search = rows[kept], search[kept]
     docs = events.doc.values
-    pair, keys = pd.factorize(group[kept].astype(np.int64) * len(docs) + events.doc.codes[rows], sort=True)
+    pair, keys = _numbered(group[kept].astype(np.int64) * len(docs) + events.doc.codes[rows])
     starts = np.diff(search, prepend=-1) > 0
     return ClickLog(
         search=np.cumsum(starts, dtype=np.int32) - 1,
-        pair=pair.astype(np.int32),
+        pair=pair,
         rank=rank[kept].astype(np.int16),
         action=action[kept],
         pairs=pd.DataFrame({"query": keys // len(docs), "doc": keys % len(docs)}),
@@ -102,8 +102,9 @@ def assemble(events: Events, where: str, skipped: Mapping[str, int] | None = Non
     )
 
 
-def _numbered(keys: np.ndarray) -> np.ndarray:
-    return pd.factorize(keys, sort=True)[0].astype(np.int32)
+def _numbered(keys: Any) -> tuple[np.ndarray, pd.Index]:
+    codes, values = pd.factorize(keys, sort=True)
+    return codes.astype(np.int32), pd.Index(values)
 
 
 def _queries(events: Events, rows: np.ndarray) -> tuple[np.ndarray, pd.DataFrame]:
@@ -111,7 +112,7 @@ def _queries(events: Events, rows: np.ndarray) -> tuple[np.ndarray, pd.DataFrame
     if not events.has_text:
         return np.arange(len(values), dtype=np.int32), pd.DataFrame({"query_id": values, "query": None})
     groups, queries = group_spellings(values.tolist(), np.bincount(codes, minlength=len(values)))
-    if events.query_id is not None and len(rows):
+    if events.query_id is not None:
         names = pd.DataFrame({"group": groups[codes], "id": events.query_id.codes[rows]}).drop_duplicates()
         if names["id"].is_unique and (names["id"] >= 0).all():
             first = names.groupby("group")["id"].min()

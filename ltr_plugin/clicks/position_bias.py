@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from scipy.optimize import isotonic_regression
 
 from ltr_plugin.clicks.fit import click_rate_by_rank
 from ltr_plugin.clicks.log import ClickLog
@@ -63,7 +64,9 @@ def position_bias(log: ClickLog) -> PositionBias:
     shown = sparse.csr_array((cells.shown[used], places), shape=(int(moved.sum()), log.depth))
 
     click_rate = click_rate_by_rank(log)
-    assumed = ASSUMED_POSITION_SHARE * np.log(click_rate / click_rate[0])
+    impressions = log.by_rank(cells.rank, cells.shown)
+    falling = isotonic_regression(click_rate, weights=impressions + 1, increasing=False).x
+    assumed = ASSUMED_POSITION_SHARE * np.log(falling / falling[0])
     step_variance = _PRIOR_SPREAD**2 * np.diff(np.log(np.arange(1, log.depth + 1)))
     logs, variance = _maximise(
         shown, clicks[moved], log.by_rank(cells.rank[used], cells.clicks[used]), assumed, step_variance
@@ -73,7 +76,7 @@ def position_bias(log: ClickLog) -> PositionBias:
         error=np.sqrt(np.r_[0, variance]),
         measured=np.r_[True, variance < _MEASURED_VARIANCE * np.cumsum(step_variance)],
         click_rate=click_rate,
-        shown=log.by_rank(cells.rank, cells.shown),
+        shown=impressions,
         moved=float(clicks[moved].sum() / max(clicks.sum(), 1)),
     )
 

@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ltr_plugin.clicks.assemble import MAX_RANK, NO_RANK, Coded, Events, action_named, assemble
 from ltr_plugin.clicks.log import SHOWN, ClickLog
 from ltr_plugin.core.errors import InputError
+from ltr_plugin.core.progress import task
 
 Record = Mapping[str, Any]
 
@@ -21,16 +21,20 @@ FIELDS = (
     "query_response_object_ids", "event_attributes.object.object_id", "event_attributes.position.ordinal",
 )  # fmt: skip
 _LATEST_EPOCH_SECONDS = 1e11
+_REPORT_EVERY = 10_000
 
 
 def read_ubi(records: Iterable[tuple[str, Record]], where: str) -> ClickLog:
     """Read records of both kinds in any order. Each comes with its place, for messages."""
     searches = _Searches()
-    for place, record in records:
-        try:
-            searches.add(record)
-        except (AttributeError, TypeError, ValueError, OverflowError) as error:
-            raise InputError(f"{place}: not a User Behavior Insights record ({error}).") from error
+    with task("Reading User Behavior Insights") as advance:
+        for count, (place, record) in enumerate(records, 1):
+            try:
+                searches.add(record)
+            except (AttributeError, TypeError, ValueError, OverflowError) as error:
+                raise InputError(f"{place}: not a User Behavior Insights record ({error}).") from error
+            if not count % _REPORT_EVERY:
+                advance(_REPORT_EVERY)
     return assemble(searches.events(), where, searches.skipped)
 
 
@@ -61,8 +65,9 @@ class _Searches:
 
     def _search(self, record: Record) -> int:
         search = self.numbers.setdefault(str(record["query_id"]), len(self.numbers))
-        if (text := record.get("user_query")) and (search not in self.texts or "action_name" not in record):
-            self.texts[search] = str(text)
+        text = str(record.get("user_query") or "").strip()
+        if text and (search not in self.texts or "action_name" not in record):
+            self.texts[search] = text
         if timestamp := record.get("timestamp"):
             self.times[search] = min(_epoch_seconds(timestamp), self.times.get(search, np.inf))
         return search
@@ -98,13 +103,11 @@ class _Searches:
         action = np.r_[action, np.full(listed.shape[1], SHOWN)].astype(np.int8)
 
         numbers = range(len(self.numbers))
-        texts = Coded.of(pd.Series([self.texts.get(number) for number in numbers], dtype=object))
-        docs = Coded.of(pd.Series(list(self.docs), dtype=object))
         seconds = np.array([self.times.get(number, np.nan) for number in numbers])
         return Events(
-            search=Coded.of(pd.Series(list(self.numbers), dtype=object)).codes[search],
-            query=Coded(texts.codes[search], texts.values),
-            doc=Coded(docs.codes[doc], docs.values),
+            search=Coded.of(list(self.numbers)).codes[search],
+            query=Coded.of([self.texts.get(number) for number in numbers]).take(search),
+            doc=Coded.of(list(self.docs)).take(doc),
             rank=rank,
             action=action,
             shown=(action == SHOWN) & (rank != NO_RANK),

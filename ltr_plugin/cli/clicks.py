@@ -1,0 +1,159 @@
+"""`judgments from-clicks` and `features from-clicks`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ltr_plugin.cli import display
+from ltr_plugin.cli.command import Output
+from ltr_plugin.core.errors import InputError
+
+_SHOWN_RANKS = 10
+_BAR_WIDTH = 30
+
+Logs = Annotated[list[Path] | None, typer.Argument(metavar="LOG...", help="A table of impressions, or UBI records.")]
+ClickModel = Annotated[str, typer.Option(help="pbm, dbn, sdbn, cascade, coec or ctr.")]
+CartWeight = Annotated[float, typer.Option(help="How many plain clicks one that ends in a cart is worth.")]
+PurchaseWeight = Annotated[float, typer.Option(help="The same for a purchase.")]
+Columns = Annotated[list[str] | None, typer.Option("--column", metavar="ROLE=NAME", help="Such as doc_id=isbn.")]
+Since = Annotated[str | None, typer.Option(metavar="DATE", help="Leave out earlier searches.")]
+Frequency = Annotated[bool, typer.Option("--query-frequency", help="Add each query's count of searches as a column.")]
+Ubi = Annotated[bool, typer.Option("--ubi", help="Read the cluster's ubi_queries and ubi_events indices.")]
+UbiIndices = Annotated[list[str] | None, typer.Option("--ubi-index", help="Read this index instead. Repeatable.")]
+
+
+def judgments(
+    cluster: Any,
+    output: Annotated[Path, typer.Option(help="The judgments: .csv, .tsv, .jsonl, .parquet or .xlsx.")],
+    logs: Logs = None,
+    model: ClickModel = "pbm",
+    plot: Annotated[Path | None, typer.Option(help="An .html page with the position bias.")] = None,
+    cart_weight: CartWeight = 2,
+    purchase_weight: PurchaseWeight = 4,
+    columns: Columns = None,
+    since: Since = None,
+    query_frequency: Frequency = False,
+    ubi: Ubi = False,
+    ubi_indices: UbiIndices = None,
+) -> Output:
+    """Make graded judgments from a click log, corrected for position."""
+    from ltr_plugin.pipeline.from_clicks import judgments_from_clicks
+
+    options = _log_options(cart_weight, purchase_weight, columns, ubi, ubi_indices)
+    result = judgments_from_clicks(
+        logs or None,
+        output,
+        model=model,
+        plot=plot,
+        since=since,
+        query_frequency=query_frequency,
+        cluster=cluster,
+        **options,
+    )
+    backend = cluster.backend if options["ubi_indices"] else None
+    data = result.to_dict() | {"output": str(output), "plot": plot and str(plot), "backend": backend}
+
+    def show() -> None:
+        _show_labels(data, output)
+        if plot:
+            display.line(f"Wrote the plots to {plot}.")
+        if backend:
+            display.line(f"Back end: {backend}.")
+
+    return Output(data, show)
+
+
+def features(
+    cluster: Any,
+    index: Annotated[str, typer.Option(help="The index whose documents get the statistics.")],
+    logs: Logs = None,
+    judgments: Annotated[
+        Path | None, typer.Option("--judgments", "--output", help="Where to write the later searches' judgments.")
+    ] = None,
+    cutoff: Annotated[str | None, typer.Option(metavar="DATE", help="Default: after half of the searches.")] = None,
+    refresh: Annotated[bool, typer.Option("--refresh", help="After training: write the latest searches.")] = False,
+    model: ClickModel = "pbm",
+    cart_weight: CartWeight = 2,
+    purchase_weight: PurchaseWeight = 4,
+    columns: Columns = None,
+    since: Since = None,
+    query_frequency: Frequency = False,
+    ubi: Ubi = False,
+    ubi_indices: UbiIndices = None,
+) -> Output:
+    """Write click statistics to the index from earlier searches, and judgments from later ones."""
+    from ltr_plugin.pipeline.behaviour import features_from_clicks
+
+    result = features_from_clicks(
+        logs or None,
+        index=index,
+        judgments=judgments,
+        cutoff=cutoff,
+        refresh=refresh,
+        model=model,
+        since=since,
+        query_frequency=query_frequency,
+        cluster=cluster,
+        **_log_options(cart_weight, purchase_weight, columns, ubi, ubi_indices),
+    )
+    data = result.to_dict() | {"output": judgments and str(judgments), "backend": cluster.backend}
+
+    def show() -> None:
+        if judgments and result.labels:
+            _show_labels(result.labels.to_dict(), judgments)
+        display.line(
+            f"Wrote click statistics to {result.updated:,} documents of '{index}', from {result.searches:,} searches "
+            f"before {data['cutoff']}. Back end: {data['backend']}."
+        )
+        if result.cleared:
+            display.line(f"Cleared the earlier statistics of {result.cleared:,} others.")
+        if result.absent:
+            display.line(f"{len(result.absent):,} documents are not in the index, such as '{result.absent[0]}'.")
+        display.line(f"`features suggest` and `run` now offer {', '.join(result.featureset.names)}.")
+        if not judgments and not refresh:
+            display.line(
+                f"To train on them: ltr-plugin judgments from-clicks LOG --since {data['cutoff']} --output FILE"
+            )
+
+    return Output(data, show)
+
+
+def _log_options(
+    cart: float, purchase: float, columns: list[str] | None, ubi: bool, ubi_indices: list[str] | None
+) -> dict[str, Any]:
+    from ltr_plugin.clicks.grades import Worth
+    from ltr_plugin.pipeline.from_clicks import UBI_INDICES
+
+    if bad := [column for column in columns or () if "=" not in column]:
+        raise InputError(f"--column takes ROLE=NAME, such as doc_id=isbn, not '{bad[0]}'.")
+    return {
+        "worth": Worth(cart, purchase),
+        "columns": dict(column.split("=", 1) for column in columns or ()),
+        "ubi_indices": ubi_indices or (UBI_INDICES if ubi else ()),
+    }
+
+
+def _show_labels(data: dict[str, Any], output: Path) -> None:
+    names = ("searches", "queries", "impressions", "clicks", "carts", "purchases")
+    display.line(", ".join(f"{data[name]:,} {name}" for name in names if data[name]) + ".")
+    for reason, count in data["skipped"].items():
+        display.line(f"Left out: {count:,} {reason}.")
+    if data["models"]:
+        rows = [(*score.values(), "used" * (score["model"] == data["model"])) for score in data["models"]]
+        display.table(["Model", "Log-likelihood", "Perplexity", ""], rows, "\nOn held-out searches")
+    top = data["position_bias"][:_SHOWN_RANKS]
+    scale = _BAR_WIDTH / max(row["examination"] for row in top)
+    bars = [
+        (
+            row["rank"],
+            row["click_rate"],
+            row["examination"],
+            "#" * round(scale * row["examination"]),
+            "assumed" * (not row["measured"]),
+        )
+        for row in top
+    ]
+    display.table(["Rank", "Click rate", "Looked at", "", ""], bars, "\nPosition bias")
+    grades = ", ".join(f"{count:,} of {value}" for value, count in data["grades"].items())
+    display.line(f"\nWrote {data['judgments']:,} judgments to {output}. Grades: {grades}.")

@@ -1,0 +1,109 @@
+"""A flat table: a row for each impression with a `clicked` flag, or a row for each event with an `action`."""
+
+import numpy as np
+import pyarrow as pa
+
+from ltr_plugin.clicks.assemble import MAX_RANK, NO_RANK, Coded, Events, action_named
+from ltr_plugin.clicks.columns import Column, Table
+from ltr_plugin.clicks.log import CARTED, CLICKED, PURCHASED, SHOWN
+from ltr_plugin.core.progress import log
+
+_FLAG_WORDS = dict.fromkeys(("true", "t", "yes", "y", "x"), 1.0) | dict.fromkeys(("false", "f", "no", "n"), 0.0)
+_FLAGS = {"clicked": CLICKED, "carted": CARTED, "purchased": PURCHASED}
+_OTHER_EVENT = -1
+
+
+def flat_events(table: Table) -> tuple[Events, dict[str, int]]:
+    """The table's events, and the count of rows that are none."""
+    for roles in (("query", "query_id"), ("doc_id",), ("rank",), ("clicked", "action")):
+        table.require(*roles)
+    columns = table.columns
+    if counts := columns.get("impressions"):
+        counts.cells.refuse(
+            counts.cells.numbers(counts.name) != 1,
+            f"'{counts.name}' is not 1, so this table holds totals. Click models need a row for each impression.",
+        )
+    action, shown = _actions(table)
+    used = action != _OTHER_EVENT
+    rank, doc = _ranks(columns["rank"]), _ids(columns["doc_id"])
+    table.refuse(used & (doc.codes < 0), f"'{columns['doc_id'].name}' is empty. Fill it in or delete the row.")
+    table.refuse(shown & (rank == NO_RANK), f"'{columns['rank'].name}' is empty. Fill it in or delete the row.")
+
+    query_id = _ids(columns["query_id"]) if "query_id" in columns else None
+    query = columns["query"].coded() if "query" in columns else query_id
+    assert query
+    if "search_id" in columns:
+        search = _ids(columns["search_id"]).codes
+        table.refuse(used & (search < 0), f"'{columns['search_id'].name}' is empty. Fill it in or delete the row.")
+    elif query_id and "query" in columns and _names_searches(query_id.codes[shown], rank[shown]):
+        search, query_id = query_id.codes, None
+    else:
+        search = _searches_by_order(table, query.codes, rank)
+
+    rows = slice(None) if used.all() else np.flatnonzero(used)
+    time = _times(columns["timestamp"])[rows] if "timestamp" in columns else None
+    events = Events(
+        search[rows],
+        Coded(query.codes[rows], query.values),
+        Coded(doc.codes[rows], doc.values),
+        rank[rows],
+        action[rows],
+        shown[rows],
+        time,
+        has_text="query" in columns,
+        query_id=query_id and Coded(query_id.codes[rows], query_id.values),
+    )
+    return events, {"events of other kinds": int((~used).sum())}
+
+
+def _ids(column: Column) -> Coded:
+    if pa.types.is_floating(column.cells.table[0].type):
+        column.cells.filter(column.cells.text(column.name).is_valid()).ids(column.name)  # refuses rounded ids
+    return column.coded()
+
+
+def _actions(table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's furthest action, and whether the row is an impression."""
+    if "clicked" not in table.columns:
+        column = table.columns["action"]
+        named = (action_named(name or "") for name in column.cells.text(column.name).to_pylist())
+        action = column.spread(np.array([_OTHER_EVENT if kind is None else kind for kind in named], np.int8), -1)
+        return action, action == SHOWN
+    action = np.zeros(len(table.lines), np.int8)
+    for role, kind in _FLAGS.items():
+        if flag := table.columns.get(role):
+            numbers = flag.cells.numbers(flag.name, _FLAG_WORDS, "Write 1 or 0, or true or false.")
+            flag.cells.refuse(numbers < 0, f"'{flag.name}' is negative. Write 1 or 0, or true or false.")
+            action[flag.spread(numbers > 0, False)] = kind
+    return action, np.ones(len(action), bool)
+
+
+def _ranks(column: Column) -> np.ndarray:
+    """Ranks from 0. The table counts from 1 unless it has a 0."""
+    numbers = column.cells.numbers(column.name)
+    column.cells.refuse((numbers < 0) | (numbers % 1 > 0), f"'{column.name}' must be a whole number from 0 or 1.")
+    ranks = np.minimum(numbers - (0 not in numbers), MAX_RANK)
+    return column.spread(np.nan_to_num(ranks, nan=NO_RANK).astype(np.int16), NO_RANK)
+
+
+def _times(column: Column) -> np.ndarray:
+    return column.spread(column.cells.dates(column.name).to_numpy(), "NaT")
+
+
+def _names_searches(ids: np.ndarray, rank: np.ndarray) -> bool:
+    """Whether `query_id` is new for each search, as in User Behavior Insights."""
+    return bool((ids >= 0).all() and np.diff(np.sort(ids.astype(np.int64) * (MAX_RANK + 1) + rank)).all())
+
+
+def _searches_by_order(table: Table, query: np.ndarray, rank: np.ndarray) -> np.ndarray:
+    """With no id, a search ends where the query changes or the rank stops rising."""
+    if "clicked" not in table.columns:
+        table.require("search_id")
+    starts = np.r_[True, (np.diff(query) != 0) | (np.diff(rank) <= 0)]
+    if starts.mean() > 0.5:
+        log.warning(
+            "%s has no search_id and is not in page order. That leaves ctr, coec and pbm right, but not the models "
+            "that follow a user down a page.",
+            table.source,
+        )
+    return np.cumsum(starts, dtype=np.int32)

@@ -1,0 +1,27 @@
+"""The records in a cluster's User Behavior Insights indices."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ltr_plugin.cluster.connection import Cluster
+from ltr_plugin.cluster.scrolling import scroll
+from ltr_plugin.core.errors import ClusterError
+
+
+def ubi_records(
+    cluster: Cluster, indices: Sequence[str], fields: Sequence[str], since_millis: int | None = None
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each record with its place, for messages."""
+    since = {"range": {"timestamp": {"gte": since_millis, "format": "epoch_millis"}}}
+    for index in indices:
+        try:
+            for hits in scroll(cluster, index, {"match_all": {}} if since_millis is None else since, list(fields)):
+                yield from ((f"Index '{index}', document {hit['_id']}", hit["_source"]) for hit in hits)
+        except ClusterError as error:
+            if error.status != 404 or "no such index" not in str(error):
+                raise
+            raise ClusterError(
+                f"{cluster.transport.label} has no index '{index}'. Name the User Behavior Insights indices with "
+                "--ubi-index.",
+                404,
+            ) from error
