@@ -1,4 +1,4 @@
-"""What the benchmarks share. Each module has `measure(options)`, which yields Figures, and ends with `main(measure)`."""
+"""What the benchmarks share. A module has `measure(options)`, which yields Figures, and calls `main(measure)`."""
 
 import argparse
 import json

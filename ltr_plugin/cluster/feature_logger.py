@@ -119,10 +119,11 @@ class FeatureLogger:
             query = f'{{"bool":{{"must":{self._first_pass(ask.values)},"filter":{features}}}}}'
             return f'{{"size":{ask.top},"query":{query}{self._selecting(ask.values)}{tail}}}'
         query = f'{{"bool":{{"filter":[{{"ids":{{"values":{dump_json(ask.doc_ids).decode()}}}}},{features}]}}}}'
-        return f'{{"size":{min(len(ask.doc_ids) * len(self._index.members), self._index.window_limit)},"query":{query}{tail}}}'
+        size = min(len(ask.doc_ids) * len(self._index.members), self._index.window_limit)
+        return f'{{"size":{size},"query":{query}{tail}}}'
 
     def _name_hits(self, hits: list[Hit]) -> bool:
-        """Give each hit its `_id`. False if a document was rewritten since, and so has a new number."""
+        """Give each hit its `_id`. False if a document was rewritten since, or an alias has moved."""
         unknown = sorted({hit["_seq_no"] for hit in hits}.difference(self._ids))
         for numbers in chunks(unknown, min(IDS_A_SEARCH, self._index.window_limit)):
             query = {"bool": {"filter": {"terms": {"_seq_no": numbers}}}}
@@ -132,7 +133,7 @@ class FeatureLogger:
         if len(self._ids) > _MAX_REMEMBERED_IDS:
             self._by_number = False
         for hit in hits:
-            if (doc_id := self._ids.get(hit["_seq_no"])) is None:
+            if (doc_id := self._ids.get(hit["_seq_no"])) is None or hit["_index"] not in self._index.members:
                 return False
             hit["_id"] = doc_id
         return True

@@ -126,7 +126,12 @@ def state(cluster: Cluster, index: Index) -> str | None:
         for copy in shard_copies
     }
     definitions = [
-        (name, member["mappings"], sorted(item for item in member["settings"].items() if _affects_scores(item[0])))
+        (
+            name,
+            member["aliases"],
+            member["mappings"],
+            sorted(item for item in member["settings"].items() if _affects_scores(item[0])),
+        )
         for name, member in sorted(index.members.items())
     ]
     return hashlib.sha256(dump_json([sorted(copies), definitions])).hexdigest()[:20]

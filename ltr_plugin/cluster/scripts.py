@@ -18,7 +18,10 @@ def put_template(cluster: Cluster, template_id: str, source: str) -> None:
             f"The search template would take {size:,} bytes, and the engine stores {MAX_SCRIPT_BYTES:,}. "
             "Train with fewer features."
         )
-    cluster.request("PUT", path("_scripts", template_id), {"script": {"lang": "mustache", "source": source}})
+    # Naming the context compiles it now, so that a fault stops this request and not a search.
+    cluster.request(
+        "PUT", path("_scripts", template_id, "template"), {"script": {"lang": "mustache", "source": source}}
+    )
 
 
 def get_source(cluster: Cluster, script_id: str) -> str | None:

@@ -11,7 +11,7 @@ from typing import Any
 from ltr_plugin.core import mustache
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.files import dump_json
-from ltr_plugin.core.queries import always_matching, safe_template, walk
+from ltr_plugin.core.queries import always_matching, checked_template, keep_text, walk
 
 KEYWORDS = "keywords"
 MAX_FEATURES = 10_000
@@ -36,7 +36,7 @@ class Feature:
         if not self.template or not isinstance(self.template, dict | str):
             raise InputError(f"{where} has no query.")
         if self.language == "mustache":
-            object.__setattr__(self, "template", safe_template(self.template, where))
+            object.__setattr__(self, "template", checked_template(self.template, where))
 
     @cached_property
     def text(self) -> str:
@@ -69,6 +69,16 @@ class Feature:
         """Whether its values can change while the index does not, as default fuzzy scores do on a restart."""
         fuzzy = re.search(r'"fuzz(y|iness)"', self.text) and not re.search(r'"top_terms_\d', self.text)
         return bool(fuzzy) or self.reads_clock
+
+    @cached_property
+    def reads_elsewhere(self) -> bool:
+        """Whether it depends on a stored script, a stored model or another index."""
+        return bool(re.search(r'"(script|indexed_shape)"\s*:\s*\{[^{}]*"id"|"(index|sltr)"\s*:', self.text))
+
+    def keeping_text(self, text_params: Collection[str]) -> "Feature":
+        if self.language != "mustache" or "query_string" not in self.text:
+            return self
+        return replace(self, template=keep_text(self.template, text_params, f"Feature '{self.name}'"))
 
     @cached_property
     def digest(self) -> str:
@@ -105,7 +115,10 @@ class FeatureSet:
     encoders: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "features", tuple(self.features))
+        texts = (KEYWORDS, *self.text_params)
+        object.__setattr__(self, "features", tuple(feature.keeping_text(texts) for feature in self.features))
+        if flags := [name for name, default in self.defaults.items() if default is True or default == "true"]:
+            raise InputError(f"The default of '{flags[0]}' is true, but a template reads false as absent. Invert it.")
         if not 0 < len(self.features) <= MAX_FEATURES:
             raise InputError(f"A feature set holds 1 to {MAX_FEATURES:,} features, not {len(self.features):,}.")
         if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
@@ -154,10 +167,8 @@ class FeatureSet:
 
     def values(self, text: str, params: Mapping[str, Any]) -> dict[str, Any]:
         """Every parameter's value for one query."""
-        values = {
-            **self.defaults,
-            **{name: value for name, value in params.items() if value not in (None, "")},
-        }
+        values = {name: value for name, value in params.items() if value is not None}
+        values.update((name, value) for name, value in self.defaults.items() if mustache.is_absent(params.get(name)))
         values[KEYWORDS] = text
         values.update(dict.fromkeys(self.text_params, text))
         for name, structured in self.parameters.items():

@@ -1,15 +1,15 @@
 """The user's own query, whose top hits a model rescores."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from ltr_plugin.core import mustache
 from ltr_plugin.core.errors import InputError
-from ltr_plugin.core.featureset import KEYWORDS
+from ltr_plugin.core.featureset import KEYWORDS, Feature, FeatureSet
 from ltr_plugin.core.files import PathLike, read_json
-from ltr_plugin.core.queries import safe_template, walk
+from ltr_plugin.core.queries import checked_template, keep_text, walk
 
 _REFUSED = {
     "sort": "the engine does not rescore a sorted search",
@@ -47,13 +47,28 @@ class FirstPass:
     def to_dict(self) -> dict[str, Any]:
         return {"query": self.query, **self.options}
 
+    def bind(self, featureset: FeatureSet, columns: Collection[str]) -> FeatureSet:
+        """The feature set, knowing which parameters take the query text here and in its features."""
+        bound = featureset.bind(columns)
+        return replace(bound, text_params=self.inputs(bound, alone=True).bind(columns).text_params)
+
+    def inputs(self, featureset: FeatureSet | None = None, *, alone: bool = False) -> FeatureSet:
+        """All that reads a search's parameters: this query and, unless `alone`, the features."""
+        itself = Feature("(first pass)", self.to_dict())
+        if featureset is None:
+            return FeatureSet((itself,))
+        if alone:
+            encoders = {name: encoder for name, encoder in featureset.encoders.items() if name in self.parameters}
+            return replace(featureset, features=(itself,), encoders=encoders)
+        return replace(featureset, features=(*featureset.features, itself))
+
     @classmethod
     def from_dict(cls, data: Any, where: str = "The first pass") -> "FirstPass":
         """Take a bare query or a whole search body."""
         if not isinstance(data, dict) or not data or ("query" not in data and len(data) > 1):
             raise InputError(f'{where} must be one query, or a search body with a "query".')
-        checked = safe_template(data if "query" in data else {"query": data}, where)
-        assert isinstance(checked, dict)
+        template = checked_template(data if "query" in data else {"query": data}, where)
+        checked = keep_text(template, mustache.parameters(template), where)
         body = {key: value for key, value in checked.items() if key not in ("from", "size")}
         if any(body.get("sort") in (order, [order]) for order in _SCORE_ORDERS):
             del body["sort"]

@@ -21,7 +21,7 @@ _Part = str | Callable[[tuple[Any, ...]], str]
 
 TAG = re.compile(r"\{\{([#^/!]?)\s*([^{}]*?)\s*\}\}")
 _TO_JSON = r"\{\{#toJson\}\}\s*[\w.-]+\s*\{\{/toJson\}\}"
-_FUNCTION = re.compile(r"\{\{#(toJson|join)(?: delimiter='([^']*)')?\}\}\s*([\w.-]+)\s*\{\{/\1[^{}]*\}\}")
+FUNCTION = re.compile(r"\{\{#(toJson|join)(?: delimiter='([^']*)')?\}\}\s*([\w.-]+)\s*\{\{/\1[^{}]*\}\}")
 
 
 def as_text(template: Template) -> str:
@@ -49,9 +49,9 @@ def as_object(template: Template) -> Template:
 def parameters(template: Template) -> dict[str, bool]:
     """Each parameter that the template reads, and whether it is read as a list or an object."""
     text = as_text(template)
-    found = {match[3].split(".")[0]: True for match in _FUNCTION.finditer(text)}
+    found = {match[3].split(".")[0]: True for match in FUNCTION.finditer(text)}
     sections: list[str] = []
-    for sigil, name in TAG.findall(_FUNCTION.sub("", text)):
+    for sigil, name in TAG.findall(FUNCTION.sub("", text)):
         root = name.split(".")[0]
         if sigil == "/":
             sections = sections[:-1]
@@ -61,6 +61,11 @@ def parameters(template: Template) -> dict[str, bool]:
             found[root] = found.get(root, False) or "." in name
             sections += [root] if sigil else []
     return found
+
+
+def is_absent(value: Any) -> bool:
+    """Whether a section treats the value as missing."""
+    return value is None or value is False or value in ("", "false", [])
 
 
 def escape(value: Any) -> str:
@@ -84,7 +89,7 @@ def render(template: Template, values: Mapping[str, Any]) -> str:
 def _tokens(text: str) -> list[_Part | tuple[str, str]]:
     tokens: list[_Part | tuple[str, str]] = []
     position = 0
-    for match in re.finditer(f"{_FUNCTION.pattern}|{TAG.pattern}", text):
+    for match in re.finditer(f"{FUNCTION.pattern}|{TAG.pattern}", text):
         tokens.append(text[position : match.start()])
         function, delimiter, argument, sigil, name = match.groups()
         tokens.append(_function(function, argument, delimiter or ",") if function else (sigil, name))
@@ -145,7 +150,7 @@ def _function(function: str, name: str, delimiter: str) -> _Part:
 def _section(name: str, body: list[_Part], *, inverted: bool) -> _Part:
     def render_section(scopes: tuple[Any, ...]) -> str:
         value = _lookup(name, scopes)
-        absent = value is None or value is False or value in ("", "false", [])
+        absent = is_absent(value)
         if inverted or absent:
             return _render(body, scopes) if inverted and absent else ""
         return "".join(_render(body, (item, *scopes)) for item in (value if isinstance(value, list) else [value]))

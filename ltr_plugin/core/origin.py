@@ -1,7 +1,8 @@
 """Where feature values came from. Examples carry it, and pass it on to their model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
 from ltr_plugin.core.featureset import FeatureSet
@@ -26,8 +27,13 @@ class Origin:
     index_state: str | None = None
     top_score: float = 0.0
 
+    @cached_property
+    def inputs(self) -> FeatureSet:
+        return self.first_pass.inputs(self.featureset)
+
     def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"featureset": self.featureset.to_dict(), "first_pass": self.first_pass.to_dict()}
+        plain = {field.name: getattr(self, field.name) for field in fields(self)}
+        return plain | {"featureset": self.featureset.to_dict(), "first_pass": self.first_pass.to_dict()}
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Origin":

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ltr_plugin.cluster import indices
 from ltr_plugin.cluster.batches import chunks, in_order
 from ltr_plugin.cluster.connection import Cluster, Reply, Search
 from ltr_plugin.cluster.dialects import NamedScores
@@ -51,9 +52,10 @@ class Ranker:
 
     @staticmethod
     def first_pass_only(
-        cluster: Cluster, index: str, first_pass: FirstPass, featureset: FeatureSet | None = None
+        cluster: Cluster, index: str, first_pass: FirstPass | None, featureset: FeatureSet | None = None
     ) -> "Ranker":
         """`featureset` gives the defaults and names of parameters, where the first pass is a model's."""
+        first_pass = first_pass or indices.default_first_pass(cluster, indices.describe(cluster, index))
         return Ranker(cluster, index, first_pass, first_pass.inputs(featureset, alone=True))
 
     @staticmethod
@@ -67,6 +69,10 @@ class Ranker:
         if version.template:
             return TemplateRanker(cluster, index, version, model, template_id or version.id)
         return ClientRanker(cluster, index, version, model)
+
+    @property
+    def parameters(self) -> list[str]:
+        return list(self.inputs.parameters)
 
     def baseline(self) -> "Ranker":
         """The same first pass, without the model."""

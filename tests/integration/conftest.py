@@ -35,14 +35,21 @@ def pytest_collection_modifyitems(config, items):
     items[:] = [item for item in items if item not in absent]
 
 
+def without_compilation_limits(url):
+    """The suite stores more scripts in five minutes than an engine allows by default."""
+    rates = {f"script.context.{context}.max_compilations_rate": "10000/1m" for context in ("score", "template")}
+    connect(url).request("PUT", "/_cluster/settings", {"transient": rates}, absent=(400,))
+    return url
+
+
 @pytest.fixture(scope="session")
 def url(tmp_path_factory):
     if given := os.environ.get("LTR_TEST_URL"):
-        yield given
+        yield without_compilation_limits(given)
         return
     home = tmp_path_factory.mktemp("node")
     try:
-        yield node.start(home=home, settings={"script.disable_max_compilations_rate": "true"}).url
+        yield without_compilation_limits(node.start(home=home).url)
     finally:
         node.stop(home)
 
