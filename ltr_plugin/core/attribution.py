@@ -25,6 +25,8 @@ def contributions(model: Model, matrix: np.ndarray) -> tuple[np.ndarray, float]:
             base += _Forest(trees[start : start + _TREES_AT_ONCE]).add_shapley_values(rows, added)
         return added, base
     typical = np.concatenate([probe.values for probe in model.probes] or [np.zeros((1, rows.shape[1]))])
+    if model.probes and model.origin:
+        typical = typical[:, model.columns_in(model.origin.featureset)]
     return _deep_lift(model.scorer, compress(rows), compress(typical).mean(axis=0))
 
 

@@ -1,0 +1,57 @@
+"""LightGBM's model text. A booster writes it up to its best iteration, with its starting score in the first tree."""
+
+import re
+
+import numpy as np
+
+from ltr_plugin.core.trees import LEAF, Trees
+from ltr_plugin.training.imports import foreign
+from ltr_plugin.training.imports.foreign import Foreign, refusal
+from ltr_plugin.training.learners.lightgbm_format import sections, tree_of
+
+_PLAIN_SUMS = {
+    "lambdarank",
+    "rank_xendcg",
+    "regression",
+    "regression_l1",
+    "huber",
+    "fair",
+    "quantile",
+    "mape",
+    "custom",
+}
+# The bits of a split's `decision_type`.
+_CATEGORICAL, _MISSING_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
+
+
+def from_text(text: str, where: str) -> Foreign:
+    if "\nend of trees" not in text:
+        raise ValueError("it is cut short")
+    header, saved = sections(text)
+    if int(header["num_tree_per_iteration"]) > 1:
+        raise refusal(where, foreign.SEVERAL_OUTPUTS)
+    objective = header.get("objective", "custom")
+    if objective.split()[0] not in _PLAIN_SUMS or "sqrt" in objective:
+        raise refusal(where, foreign.link_function(f"'{objective}'", "lambdarank or regression"))
+    if any(section.get("is_linear") == "1" for section in saved):
+        raise refusal(where, "linear trees, and the engines' leaves are constants. Train it without linear_tree")
+    kinds = [np.array(section.get("decision_type", "").split(), int) for section in saved]
+    if any((kind & _CATEGORICAL).any() for kind in kinds):
+        raise refusal(where, foreign.CATEGORICAL)
+    trees, missing_left, zero_is_missing = tuple(map(tree_of, saved)), [], set()
+    for tree, kind in zip(trees, kinds, strict=True):
+        foreign.check_shape(tree.left, tree.right, tree.feature != LEAF)
+        zero_is_missing.update(tree.feature[np.flatnonzero(kind & _ZERO_IS_MISSING)].tolist())
+        # A feature that never was missing reads a missing value as 0.
+        has_branch = kind & (_ZERO_IS_MISSING | _NAN_IS_MISSING)
+        missing_left.append(np.where(has_branch, kind & _MISSING_LEFT > 0, tree.threshold[: len(kind)] > 0))
+    names = header["feature_names"].split(" ")
+    return Foreign(
+        "lightgbm",
+        Trees(trees).scaled(1 / len(trees) if "average_output" in header else 1),
+        names,
+        not all(re.fullmatch(r"Column_\d+", name) for name in names),
+        missing_left,
+        any((kind & _NAN_IS_MISSING).any() for kind in kinds),
+        frozenset(zero_is_missing),
+    )
