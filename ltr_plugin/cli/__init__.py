@@ -12,12 +12,18 @@ COMMANDS = {
     "node start": "node:start",
     "node stop": "node:stop",
     "node status": "node:status",
+    "index": "index:index",
+    "judgments check": "judgments:check",
+    "judgments convert": "judgments:convert",
     "evaluate": "evaluate:evaluate",
     "compare": "compare:compare",
     "judgments pool": "compare:pool",
+    "judgments merge": "compare:merge",
     "judgments from-clicks": "clicks:judgments",
     "features from-clicks": "clicks:features",
     "train": "train:train",
+    "compare-learners": "learners:compare_learners",
+    "import-model": "learners:import_model",
 }
 GROUPS = {
     "node": "Run a local OpenSearch node.",
