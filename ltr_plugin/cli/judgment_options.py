@@ -27,7 +27,7 @@ def judgment_file(
     except ValueError as error:
         raise InputError("--grade takes a word and a number, as in --grade Exact=3.") from error
     options = {"queries": queries, "columns": _pairs("column", column or []), "grades": grades, "combine": combine}
-    return path and JudgmentFile(path, {name: value for name, value in options.items() if value})
+    return JudgmentFile(path, {name: value for name, value in options.items() if value}) if path else None
 
 
 def _pairs(option: str, texts: list[str]) -> dict[str, str]:

@@ -93,7 +93,7 @@ def _queries(
         ids = sheet.ids(parts.get("query_id") or parts["query"])
         codes, distinct_ids = distinct(ids)
         own = parts.get("query") if "query_id" in parts else None
-        found = _own_texts(sheet, own, codes, distinct_ids) if own else [None] * len(distinct_ids)
+        found: list[Any] = _own_texts(sheet, own, codes, distinct_ids) if own else [None] * len(distinct_ids)
         if texts is not None:
             found = _given_texts(distinct_ids.to_pylist(), found, texts, sheet.source)
         return ids, pa.array(found, pa.large_string()).take(codes), codes

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -14,7 +15,7 @@ from ltr_plugin.core.sheets.reading import join_sheets, table_format
 from ltr_plugin.core.text import MAX_JSON, leading_text, numbered_lines, parse_json, whole_text
 from ltr_plugin.judgments.columns import NAMES
 
-Queries = PathLike | Mapping[str, str] | pd.DataFrame
+Queries: TypeAlias = PathLike | Mapping[str, str] | pd.DataFrame
 
 _IDS = (*NAMES["query_id"], "id", "topic", "number")
 _TEXTS = (*NAMES["query"], "text", "title")

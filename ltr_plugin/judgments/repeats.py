@@ -59,7 +59,7 @@ def _pair_keys(doc_ids: pd.Series, queries: np.ndarray, *, exact: bool) -> np.nd
         return queries.astype(np.int64) << 32 | pd.factorize(doc_ids)[0]
     import polars as pl
 
-    return pl.from_pandas(doc_ids).hash().to_numpy() + queries.astype(np.uint64)
+    return pl.Series(doc_ids).hash().to_numpy() + queries.astype(np.uint64)
 
 
 def _conflicts(pairs: pd.DataFrame) -> dict[str, Any]:

@@ -21,6 +21,7 @@ WRITERS: dict[str, Callable[..., None]] = {
     "rre": rre.write,
     "rank_eval": rank_eval.write,
 }
+TABLE_FORMATS = [suffix[1:] for suffix in TABLE_WRITERS]
 NEED_INDEX = ("rre", "rank_eval")
 _SUFFIXES = {"qrels": "trec", "qrel": "trec", "txt": "ranklib", "json": "workbench", "ndjson": "jsonl"}
 

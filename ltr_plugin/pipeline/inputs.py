@@ -1,6 +1,7 @@
 """What a verb was given, as an object or a path, made into the checked object."""
 
 import os
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -35,21 +36,21 @@ def examples_from(source: pd.DataFrame | PathLike) -> pd.DataFrame:
     return read_examples(_path(source, "Examples", "a DataFrame"))
 
 
-def featureset_from(source: FeatureSet | dict[str, Any] | list[Any] | PathLike) -> FeatureSet:
+def featureset_from(source: FeatureSet | Mapping[str, Any] | list[Any] | PathLike) -> FeatureSet:
     from ltr_plugin.features.files import parse_featureset, read_featureset
 
     if isinstance(source, FeatureSet):
         return source
-    if isinstance(source, dict | list):
-        return parse_featureset(source)
+    if isinstance(source, Mapping | list):
+        return parse_featureset(source if isinstance(source, list) else dict(source))
     return read_featureset(_path(source, "A feature set", "a FeatureSet, a dict"))
 
 
-def first_pass_from(source: FirstPass | dict[str, Any] | PathLike | None) -> FirstPass | None:
+def first_pass_from(source: FirstPass | Mapping[str, Any] | PathLike | None) -> FirstPass | None:
     if source is None or isinstance(source, FirstPass):
         return source
-    if isinstance(source, dict):
-        return FirstPass.from_dict(source)
+    if isinstance(source, Mapping):
+        return FirstPass.from_dict(dict(source))
     return FirstPass.read(_path(source, "A first pass", "a FirstPass, a dict"))
 
 

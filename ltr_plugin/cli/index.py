@@ -1,0 +1,49 @@
+"""`index`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ltr_plugin.cli import display
+from ltr_plugin.cli.command import Output
+
+_SHOWN = 20
+
+
+def index(
+    documents: Annotated[Path, typer.Argument(help="JSON Lines or CSV, plain or gzipped; or Parquet or xlsx.")],
+    index: Annotated[str, typer.Option(help="The index to make.")],
+    cluster: Any,
+    mapping: Annotated[Path | None, typer.Option(help="Its mappings and settings, as JSON.")] = None,
+    id_field: Annotated[str | None, typer.Option(help="The field with the ids. Default: _id, id, doc_id, ...")] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Replace the index once the new one is whole.")] = False,
+    append: Annotated[bool, typer.Option("--append", help="Add to the index, and update ids that it has.")] = False,
+    allow_rejected: Annotated[bool, typer.Option("--allow-rejected", help="Succeed without rejected ones.")] = False,
+    concurrency: Annotated[int, typer.Option(help="Requests at a time. 1 keeps the file's order.")] = 4,
+) -> Output:
+    """Load documents into an index."""
+    from ltr_plugin.pipeline.index import index_documents
+
+    backend = cluster.backend
+    result = index_documents(
+        documents,
+        index,
+        mapping=mapping,
+        id_field=id_field,
+        replace=replace,
+        append=append,
+        allow_rejected=allow_rejected,
+        concurrency=concurrency,
+        cluster=cluster,
+    )
+
+    def show() -> None:
+        display.line(
+            f"Indexed {result.indexed:,} documents into '{index}' by '{result.id_field}'. Back end: {backend}."
+        )
+        if result.rejected:
+            title = f"Rejected {result.rejected:,}" + ("; --json lists more:" if result.rejected > _SHOWN else ":")
+            display.table(["Line", "Id", "Reason"], result.rejections[:_SHOWN], title)
+
+    return Output(result.to_dict() | {"backend": backend}, show, int(result.rejected > 0 and not allow_rejected))

@@ -1,0 +1,81 @@
+"""`judgments check` and `judgments convert`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ltr_plugin.cli import display
+from ltr_plugin.cli.command import Output
+
+_FORMATS = "csv, tsv, xlsx, jsonl, parquet, trec, beir, ranklib, quepid, workbench, rre or rank_eval"
+_LISTED = 5
+
+
+def check(
+    judgments: Annotated[Path, typer.Argument(metavar="FILE", help="Judgments, in any format.")],
+    cluster: Any,
+    index: Annotated[str | None, typer.Option(help="Also check the ids and the top 10 against this index.")] = None,
+    first_pass: Annotated[Path | None, typer.Option(help="Your query. Default: a multi_match.")] = None,
+) -> Output:
+    """Say whether judgments can train a model."""
+    from ltr_plugin.pipeline.judgments import check_judgments
+
+    report = check_judgments(judgments, index=index, first_pass=first_pass, cluster=cluster)
+    return Output(report.to_dict(), lambda: _show(report))
+
+
+def _show(report: Any) -> None:
+    display.line(
+        f"{report.pairs:,} judgments of {report.documents:,} documents for {report.queries:,} queries "
+        f"(median {report.median_pairs:g} a query)."
+    )
+    _show_dropped(report.dropped)
+    display.line()
+    display.table(["Grade", "Pairs", "Share"], [(g, n, f"{n / report.pairs:.1%}") for g, n in report.grades.items()])
+    display.line()
+    widest = [f"{c['query_id']} / {c['doc_id']}: {c['lowest']:g} to {c['highest']:g}" for c in report.widest_conflicts]
+    _count("Pairs with conflicting ratings", report.conflicts, widest)
+    _count("Queries with one grade throughout", report.flat_queries, report.flat_query_ids)
+    if report.absent_ids is not None:
+        _count("Ids absent from the index", len(report.absent_ids), report.absent_ids)
+        if report.judged_share is not None:
+            display.line(f"Judged share of the first pass's top 10: {report.judged_share:.1%}")
+        display.line(f"Back end: {report.backend}")
+    display.line()
+    for text in (*report.problems, *report.warnings):
+        display.line(f"- {text}")
+    display.line(f"These judgments {'can' if report.can_train else 'cannot'} train a model.")
+
+
+def _count(what: str, count: int, examples: list[str]) -> None:
+    listed = "; ".join(examples[:_LISTED]) + ("; ..." if count > _LISTED else "")
+    display.line(f"{what}: {count:,}" + (f" ({listed})" if count else ""))
+
+
+def _show_dropped(dropped: dict[str, int]) -> None:
+    for reason, count in dropped.items():
+        display.line(f"Rows left out, {reason}: {count:,}")
+
+
+def convert(
+    judgments: Annotated[Path, typer.Argument(metavar="IN", help="Judgments, in any format.")],
+    output: Annotated[Path, typer.Argument(metavar="OUT", help="The file to write.")],
+    to: Annotated[str | None, typer.Option(help=f"{_FORMATS}. Default: by OUT's suffix.")] = None,
+    index: Annotated[str | None, typer.Option(help="The index that rre and rank_eval files name.")] = None,
+    scale: Annotated[float | None, typer.Option(help="Multiply grades by this and round them.")] = None,
+) -> Output:
+    """Write judgments in another format."""
+    from ltr_plugin.judgments.writing import format_for
+    from ltr_plugin.pipeline.judgments import convert_judgments
+
+    written = convert_judgments(judgments, output, to=to, index=index, scale=scale)
+    name, queries, dropped = format_for(output, to), written["query_id"].nunique(), written.attrs["dropped"]
+
+    def show() -> None:
+        display.line(f"Wrote {len(written):,} judgments for {queries:,} queries to {output} as {name}.")
+        _show_dropped(dropped)
+
+    return Output(
+        {"output": str(output), "format": name, "pairs": len(written), "queries": queries, "dropped": dropped}, show
+    )

@@ -1,0 +1,117 @@
+"""`index`: load documents into an index."""
+
+from collections.abc import Mapping
+from contextlib import closing, nullcontext
+from dataclasses import dataclass, field
+from typing import Any
+
+from ltr_plugin.cluster import new_index
+from ltr_plugin.cluster.batches import DEFAULT_CONCURRENCY
+from ltr_plugin.cluster.bulk import send_documents
+from ltr_plugin.cluster.connection import Cluster, path
+from ltr_plugin.cluster.indices import Index
+from ltr_plugin.core.documents import Documents, Rejected, Source, open_documents
+from ltr_plugin.core.errors import InputError
+from ltr_plugin.core.files import PathLike, read_json
+from ltr_plugin.core.progress import log, task
+from ltr_plugin.core.queries import walk
+from ltr_plugin.pipeline.connecting import connect
+
+MAX_LISTED = 1000
+
+
+@dataclass
+class Indexed:
+    """`rejections` lists the first of the `rejected` documents. `repeated` ones gave way to a later line's id."""
+
+    index: str
+    id_field: str
+    indexed: int = 0
+    repeated: int = 0
+    rejected: int = 0
+    rejections: list[Rejected] = field(default_factory=list, repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"rejections": [rejected._asdict() for rejected in self.rejections]}
+
+
+def index_documents(
+    documents: Source,
+    index: str,
+    *,
+    mapping: Mapping[str, Any] | PathLike | None = None,
+    id_field: str | None = None,
+    replace: bool = False,
+    append: bool = False,
+    allow_rejected: bool = False,
+    concurrency: int = DEFAULT_CONCURRENCY,
+    cluster: Any = None,
+) -> Indexed:
+    """Load a file, a frame or an iterable of dicts, and make it searchable.
+
+    An index that exists is changed only with `append` or `replace`. It is replaced only once every document
+    has been taken, or, with `allow_rejected`, once the rest have.
+    """
+    if (replace and append) or concurrency < 1:
+        raise InputError("Give one of --replace and --append at most, and a --concurrency of 1 or more.")
+    definition = _definition(mapping)
+    cluster = connect(cluster)
+    old = new_index.existing(cluster, index)
+    if old and not (replace or append):
+        raise InputError(f"The index '{index}' exists. Add --append to add to it, or --replace to replace it.")
+    adding = bool(old and append)
+    if adding and mapping is not None:
+        log.warning(f"'{index}' exists and keeps its own mapping.")
+    opened = open_documents(documents, id_field, _fields(Index(index, old if old and adding else {index: definition})))
+    id_property = {} if opened.id_field == "_id" else {opened.id_field: {"type": "keyword"}}
+    definition = new_index.with_fields(definition, opened.properties | id_property)
+    result = Indexed(index, opened.id_field)
+    with nullcontext(index) if adding else new_index.new_index(cluster, index, definition, old) as target:
+        _load(cluster, target, opened, result, fresh=not adding, concurrency=concurrency)
+        if result.rejected and old and replace and not allow_rejected:
+            raise InputError(
+                f"{_first_rejection(opened, result)} '{index}' is as it was. Mend them, or add --allow-rejected."
+            )
+    if result.rejected:
+        log.warning(_first_rejection(opened, result))
+    if result.repeated:
+        log.warning(f"{result.repeated:,} documents repeat an earlier id; the last with each id was kept.")
+    return result
+
+
+def _definition(mapping: Mapping[str, Any] | PathLike | None) -> dict[str, Any]:
+    given = mapping is None or isinstance(mapping, Mapping)
+    data = mapping or {} if given else read_json(mapping)  # type: ignore[arg-type]
+    for _ in walk(data):
+        pass
+    return new_index.definition_of(data, "The mapping" if given else str(mapping))
+
+
+def _fields(index: Index) -> dict[str, Mapping[str, Any]]:
+    try:
+        return {name: found.mapping for name, found in index.fields.items() if found.source == name}
+    except (AttributeError, KeyError, TypeError) as error:
+        raise InputError('The mapping must give each field an object, like "title": {"type": "text"}.') from error
+
+
+def _load(cluster: Cluster, target: str, opened: Documents, result: Indexed, *, fresh: bool, concurrency: int) -> None:
+    batches: Any = send_documents(cluster, target, opened.items, fresh=fresh, concurrency=concurrency)
+    with task("Indexing documents") as advance, closing(batches):
+        for sent in batches:
+            result.indexed += sent.accepted
+            result.rejected += len(sent.rejected)
+            result.rejections += sent.rejected[: MAX_LISTED - len(result.rejections)]
+            advance(sent.accepted + len(sent.rejected))
+            if not result.indexed and result.rejected >= MAX_LISTED:
+                break
+    if not result.indexed:
+        raise InputError(f"{_first_rejection(opened, result)} None was indexed.")
+    cluster.request("POST", path(target, "_refresh"))
+    if fresh:
+        count = cluster.search(target, {"size": 0, "track_total_hits": True})["hits"]["total"]["value"]
+        result.indexed, result.repeated = count, max(result.indexed - count, 0)
+
+
+def _first_rejection(opened: Documents, result: Indexed) -> str:
+    first = result.rejections[0]
+    return f"{opened.source}: {result.rejected:,} rejected, the first at line {first.line}: {first.reason}."
