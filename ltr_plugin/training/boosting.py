@@ -1,11 +1,12 @@
 """Boosting on several folds in step, in runs that each start from the score so far."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
+from ltr_plugin.core.model import Scorer
 from ltr_plugin.core.progress import task
 from ltr_plugin.core.trees import Tree, Trees
 from ltr_plugin.training.dataset import Dataset
@@ -16,7 +17,8 @@ from ltr_plugin.training.recipe import Recipe
 from ltr_plugin.training.splits import teaching_queries
 
 Trim = Callable[[Sequence[Tree]], Sequence[Tree]]
-_SMOOTHING = 10
+Edges = Mapping[int, np.ndarray]
+_SMOOTHING = 25
 
 
 @dataclass(eq=False)
@@ -64,6 +66,10 @@ class Fold:
         rows = self.data.rows(self.taught, matrix, self.base, recipe.unjudged)
         return Job(rows, rounds, validation, watch, recipe.shape, recipe.params, seed=seed)
 
+    def grow(self, job: Job, edges: Edges | None) -> Scorer:
+        """Run the learner. With `edges`, the job's rows hold bins; a fold whose rows are elsewhere needs to know."""
+        return learner_named(self.recipe.learner).fit(job)
+
 
 @dataclass(frozen=True)
 class Run:
@@ -74,17 +80,25 @@ class Run:
     best: int
 
 
-def boost(folds: Sequence[Fold], matrix: np.ndarray, rounds: int, seed: int, trim: Trim, label: str) -> Run:
+def binned(matrix: np.ndarray, edges: Edges) -> np.ndarray:
+    """For each column that has edges, how many are at or below each value."""
+    bins = np.empty((len(matrix), len(edges)), np.float32)
+    for place, (column, thresholds) in enumerate(edges.items()):
+        bins[:, place] = np.searchsorted(thresholds, matrix[:, column], side="right")
+    return bins
+
+
+def boost(folds: Sequence[Fold], edges: Edges | None, rounds: int, seed: int, trim: Trim, label: str) -> Run:
     """Fit each fold that has held queries until it stops improving, then any other for the best number of rounds.
 
     `trim` gives a fold's trees their final form, and drops those for which there is no room.
     """
-    learner = learner_named(folds[0].recipe.learner)
+    matrix = folds[0].data.matrix if edges is None else binned(folds[0].data.matrix, edges)
     grown: list[Sequence[Tree]] = []
     curves, shares = [], []
 
-    def grow(job: Job) -> Sequence[Tree]:
-        scorer = learner.fit(job)
+    def grow(fold: Fold, job: Job) -> Sequence[Tree]:
+        scorer = fold.grow(job, edges)
         assert isinstance(scorer, Trees)
         return trim(scorer.trees)
 
@@ -92,13 +106,13 @@ def boost(folds: Sequence[Fold], matrix: np.ndarray, rounds: int, seed: int, tri
         for fold in (fold for fold in folds if fold.held.any()):
             job = fold.job(matrix, rounds, seed, advance)
             assert job.watch
-            grown.append(grow(job))
+            grown.append(grow(fold, job))
             curves.append(job.watch.curve[: max(len(grown[-1]), 1)] or [0.0])
             shares.append(fold.held.sum())
         longest = max(map(len, curves))
         curve = np.average([np.pad(curve, (0, longest - len(curve)), "edge") for curve in curves], 0, shares)
         best = int(np.argmax(_smoothed(curve) if len(folds) > 1 else curve)) + 1
-        grown += [grow(fold.job(matrix, best, seed, advance)) for fold in folds[len(grown) :]]
+        grown += [grow(fold, fold.job(matrix, best, seed, advance)) for fold in folds[len(grown) :]]
     return Run([trees[:best] for trees in grown], curve.tolist(), best)
 
 

@@ -1,7 +1,7 @@
 """One recipe fitted on one dataset, with its scores on queries that it did not learn from."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -51,12 +51,13 @@ def fit(
     *,
     refit: bool = False,
     costs: Mapping[str, float] | None = None,
+    make_fold: Callable[[Dataset, Recipe, np.ndarray], Fold] = Fold,
 ) -> Fit:
     """Fit once for each mask of held queries. The scorer is the last fold's, or with `refit` one fitted on all."""
     data = data.within(recipe.window).on_features(recipe.features)
     learner = learner_named(recipe.learner)
     masks = [*held, *[np.zeros(data.queries, bool)] * refit] if learner.boosted else held[:1]
-    folds = [Fold(data, recipe, mask) for mask in masks]
+    folds = [make_fold(data, recipe, mask) for mask in masks]
     if not all(np.ptp(data.gain[fold.taught]) if fold.taught.any() else 0 for fold in folds):
         raise InputError(
             "The training rows all have one grade, so there is nothing to learn. "
@@ -96,7 +97,7 @@ def _grow(folds: Sequence[Fold], costs: Mapping[str, float], seed: int) -> tuple
         if recipe.stages:
             run = next_stage(folds, costs, seed + stage, f"Training stage {stage + 1}")
         else:
-            run = boost(folds, data.matrix, recipe.rounds, seed, _within_cache, "Training")
+            run = boost(folds, None, recipe.rounds, seed, _within_cache, "Training")
         if run is None or run.curve[run.best - 1] < figure + LEAST_STAGE_GAIN * bool(stages):
             unused = run.curve if run else []
             break

@@ -34,12 +34,9 @@ def next_stage(folds: Sequence[Fold], costs: Mapping[str, float], seed: int, lab
         edges = choose_edges(trees, sample, free, {column: cost / usual for column, cost in queried.items()})
     if not edges:
         return None
-    bins = np.empty((len(data), len(edges)), np.float32)
-    for place, (column, thresholds) in enumerate(edges.items()):
-        bins[:, place] = np.searchsorted(thresholds, data.matrix[:, column], side="right")
     depth = min(int(recipe.params.get("max_depth", recipe.shape.max_depth)), TABLE_DEPTH)
     rounds = min(recipe.rounds, STAGE_BYTES // (4 * 2**depth))
-    return boost(folds, bins, rounds, seed, lambda trees: _as_stage(trees, edges, free), label)
+    return boost(folds, edges, rounds, seed, lambda trees: _as_stage(trees, edges, free), label)
 
 
 def _free_trial(fold: Fold, seed: int) -> tuple[Sequence[Tree], np.ndarray]:

@@ -47,7 +47,7 @@ def train(
     examples = examples if validation is None else _joined(examples, validation)
     data, backend = prepare(examples, metric, features), backend_for(examples, backend)
     recipe = starting_recipe(data, learner, backend, window_for(examples, window))
-    recipe = _with_params(replace(recipe, unjudged=_unjudged_weight(unjudged)), dict(params or {}))
+    recipe = with_params(replace(recipe, unjudged=unjudged_weight(unjudged)), dict(params or {}))
     if validation is None:
         held = held_out(data.within(recipe.window), split, recipe.folds, seed)
     else:
@@ -96,7 +96,7 @@ def starting_recipe(data: Dataset, learner: str, backend: str | None, window: in
     return recipe if boosted else replace(recipe, rounds=_EPOCHS, patience=_EPOCH_PATIENCE, folds=1, prior=0.0)
 
 
-def _with_params(recipe: Recipe, params: dict[str, Any]) -> Recipe:
+def with_params(recipe: Recipe, params: dict[str, Any]) -> Recipe:
     """Take out the parameters that are training's own; the rest go to the learner's library."""
     own: dict[str, Any] = {}
     aliases = dict.fromkeys(_ROUNDS_NAMES, "rounds") | {"early_stopping_rounds": "patience"}
@@ -114,7 +114,7 @@ def _with_params(recipe: Recipe, params: dict[str, Any]) -> Recipe:
     return replace(recipe, params=params, **plain | own)
 
 
-def _unjudged_weight(unjudged: str | float) -> float:
+def unjudged_weight(unjudged: str | float) -> float:
     try:
         weight = float(UNJUDGED_WEIGHTS.get(str(unjudged).lower(), unjudged))
     except ValueError:

@@ -15,10 +15,10 @@ _NO_PARENT = 2**31 - 1
 def trees_of(booster: xgboost.Booster) -> Trees:
     """A booster's trees, without its base score."""
     saved = orjson.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
-    return Trees(tuple(map(_tree, saved)))
+    return Trees(tuple(map(tree_of, saved)))
 
 
-def _tree(saved: dict[str, Any]) -> Tree:
+def tree_of(saved: dict[str, Any]) -> Tree:
     left, conditions = np.array(saved["left_children"]), np.array(saved["split_conditions"], np.float32)
     order, first_child = by_level(left, np.array(saved["right_children"]), left >= 0)
     splits, conditions = first_child >= 0, conditions[order]

@@ -16,12 +16,18 @@ from ltr_plugin.training.learners.xgboost_format import trees_of
 from ltr_plugin.training.rows import Rows
 
 _RANKING = {"lambdarank_pair_method": "topk", "lambdarank_num_pair_per_sample": 16}
+OBJECTIVES: dict[str, dict[str, Any]] = {
+    "lambdamart": {"objective": "rank:ndcg", "ndcg_exp_gain": False, **_RANKING},
+    "lambdamart-map": {"objective": "rank:map", **_RANKING},
+    "pairwise": {"objective": "rank:pairwise", **_RANKING},
+    "pointwise": {"objective": "reg:squarederror"},
+}
 # With these, a round would not be one tree that the engines can score.
 _FIXED = {"booster": "gbtree", "num_parallel_tree": 1}
 
 
 def lambdamart(job: Job) -> Trees:
-    return _boost(job, {"objective": "rank:ndcg", "ndcg_exp_gain": False, **_RANKING})
+    return _boost(job, OBJECTIVES["lambdamart"])
 
 
 def lambdamart_map(job: Job) -> Trees:
@@ -29,15 +35,15 @@ def lambdamart_map(job: Job) -> Trees:
     grades = job.rows.grades
     least = np.quantile(grades[grades > 0], 0.5, method="lower") if grades.any() else 1
     rows = replace(job.rows, grades=(grades >= least).astype(np.float32))
-    return _boost(replace(job, rows=rows), {"objective": "rank:map", **_RANKING})
+    return _boost(replace(job, rows=rows), OBJECTIVES["lambdamart-map"])
 
 
 def pairwise(job: Job) -> Trees:
-    return _boost(job, {"objective": "rank:pairwise", **_RANKING})
+    return _boost(job, OBJECTIVES["pairwise"])
 
 
 def pointwise(job: Job) -> Trees:
-    return _boost(job, {"objective": "reg:squarederror"})
+    return _boost(job, OBJECTIVES["pointwise"])
 
 
 def xgboost_params(job: Job, objective: dict[str, Any]) -> dict[str, Any]:
