@@ -10,7 +10,6 @@ from ltr_plugin.core.errors import InputError, choose
 from ltr_plugin.core.metrics import Metric, parse_metrics
 from ltr_plugin.core.model import Model
 from ltr_plugin.core.progress import task
-from ltr_plugin.core.tables import require_columns
 from ltr_plugin.evaluation import significance
 from ltr_plugin.evaluation.comparison import Comparison, Difference, Outcome, Slice, SystemResult
 from ltr_plugin.evaluation.lists import Judged, ResultLists, Run
@@ -113,15 +112,13 @@ def compare_runs(
         split_by=by,
         slices=tuple(Slice(value, len(rows), results) for (value, rows), results in split),
         model_labelled_by=judged.labellers,
-        notes=(*notes, *_unjudged_notes(systems, depth), *judgment_notes(judged)),
+        notes=(*notes, *_unjudged_notes(shares, lists, depth), *judgment_notes(judged)),
     )
 
 
 def query_groups(judged: Judged, column: str) -> dict[str, np.ndarray]:
     """The query numbers for each value of a column, largest group first. One row of a query may give its value."""
-    require_columns(judged.frame, [column], "The judgments")
-    cells = judged.frame[column].map(str, na_action="ignore").replace("", None)
-    by_query = cells.groupby(judged.pairs["query"].to_numpy())
+    by_query = judged.cells(column)
     if (mixed := by_query.nunique() > 1).any():
         raise InputError(
             f"Cannot split by '{column}': query '{judged.query_ids[int(mixed.idxmax())]}' has more than one value."
@@ -158,12 +155,14 @@ def _percentile(times: Sequence[float] | None, percent: int) -> float | None:
     return float(np.percentile(times, percent)) if times is not None and len(times) else None
 
 
-def _unjudged_notes(systems: Sequence[SystemResult], depth: int) -> list[str]:
-    fullest = max(systems, key=lambda system: system.judged_share)
+def _unjudged_notes(shares: Mapping[str, np.ndarray], lists: Mapping[str, ResultLists], depth: int) -> list[str]:
+    """Only queries with hits count here: an empty list has nothing to grade."""
+    shown = {name: shares[name][found.rankings.lengths > 0] for name, found in lists.items()}
+    means = {name: values.mean() for name, values in shown.items() if len(values)}
+    fullest = max(means, key=means.__getitem__, default="")
     return [
-        f"{system.judged_share:.0%} of the top {depth} of {system.name} is judged, against "
-        f"{fullest.judged_share:.0%} for {fullest.name}. Unjudged hits count as not relevant, so its figure may be "
-        "too low; `judgments pool` lists them."
-        for system in systems
-        if fullest.judged_share - system.judged_share > _JUDGED_GAP
+        f"{share:.0%} of the top {depth} of {name} is judged, against {means[fullest]:.0%} for {fullest}. Unjudged "
+        "hits count as not relevant, so its figure may be too low; `judgments pool` lists them."
+        for name, share in means.items()
+        if means[fullest] - share > _JUDGED_GAP
     ]

@@ -162,7 +162,7 @@ class Comparison:
         return cls.from_dict(read_json(path, MAX_COMPARISON_BYTES), str(path))
 
 
-def _systems(rows: Sequence[dict[str, Any]]) -> tuple[SystemResult, ...]:
+def _systems(rows: Sequence[Any]) -> tuple[SystemResult, ...]:
     return tuple(
         SystemResult(**row | {"difference": row["difference"] and Difference(**row["difference"])}) for row in rows
     )

@@ -6,17 +6,19 @@ trec_eval. The order of the rows never counts.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 import polars as pl
+from pandas.api.typing import SeriesGroupBy
 
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.metrics.rankings import Hits, Rankings, places
 from ltr_plugin.core.progress import log
 from ltr_plugin.core.tables import model_labellers, require_columns, with_text_ids
 
-Run = pd.DataFrame | pl.DataFrame
+Run: TypeAlias = pd.DataFrame | pl.DataFrame
 
 # One number for a pair is much quicker to join on than a number and a text.
 _PAIR = (pl.col("doc_id").hash() ^ pl.col("query").hash(seed=1)).alias("pair")
@@ -58,6 +60,12 @@ class Judged:
         """Each query's text, or its id where it has none."""
         ids = self.queries["query_id"]
         return [str(text) for text in self.queries.get("query", ids).fillna(ids).tolist()]
+
+    def cells(self, column: str) -> SeriesGroupBy:
+        """A column's cells as text, grouped by query number. Blanks are missing values."""
+        require_columns(self.frame, [column], "The judgments")
+        text = self.frame[column].astype(object).map(str, na_action="ignore")
+        return text.mask(text == "").groupby(self.pairs["query"].to_numpy())
 
     @cached_property
     def without_relevant(self) -> int:

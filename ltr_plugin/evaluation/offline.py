@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.metrics.rankings import places
 from ltr_plugin.core.model import Model
 from ltr_plugin.core.tables import JUDGMENT_COLUMNS, OPTIONAL_COLUMNS, require_columns
@@ -11,6 +12,10 @@ from ltr_plugin.core.tables import JUDGMENT_COLUMNS, OPTIONAL_COLUMNS, require_c
 def has_candidates(examples: pd.DataFrame) -> bool:
     """Whether the first pass's hits were logged, and not the judged pairs alone."""
     return "rank" in examples.columns and bool((examples["rank"] > 0).any())
+
+
+def knows_first_pass(examples: pd.DataFrame) -> bool:
+    return has_candidates(examples) or bool(_first_pass_scores(examples).any())
 
 
 def judgments_in(examples: pd.DataFrame) -> pd.DataFrame:
@@ -35,12 +40,13 @@ def served_run(examples: pd.DataFrame, model: Model) -> pd.DataFrame:
     return _run(candidates, np.where(rank <= model.window, served, 0), rank)
 
 
-def first_pass_run(examples: pd.DataFrame) -> pd.DataFrame | None:
-    """The same documents in the first pass's order; None where the examples do not know it."""
+def first_pass_run(examples: pd.DataFrame) -> pd.DataFrame:
+    """The same documents in the first pass's order."""
+    if not knows_first_pass(examples):
+        raise InputError("These examples hold neither the first pass's ranks nor its scores. Name a model.")
     if has_candidates(examples):
         return examples.loc[examples["rank"] > 0, ["query_id", "doc_id", "rank"]]
-    scores = _first_pass_scores(examples)
-    return _run(examples, scores, _lots(examples)) if scores.any() else None
+    return _run(examples, _first_pass_scores(examples), _lots(examples))
 
 
 def _first_pass_scores(examples: pd.DataFrame) -> np.ndarray:

@@ -9,6 +9,7 @@ from ltr_plugin.core.tables import parameter_columns
 from ltr_plugin.evaluation.lists import Judged, ResultLists
 
 SHEET_COLUMNS = ("query_id", "query", "doc_id", "title", "relevance", "ranked_by")
+READING_AIDS = ("title", "ranked_by")
 
 
 def unjudged_pool(judged: Judged, lists: Mapping[str, ResultLists], depth: int) -> pd.DataFrame:
@@ -35,7 +36,8 @@ def unjudged_pool(judged: Judged, lists: Mapping[str, ResultLists], depth: int) 
         )
         .sort("value", "query", "doc_id", descending=[True, False, False])
     )
-    parameters = [column for column in parameter_columns(judged.frame) if column not in SHEET_COLUMNS]
+    others = [column for column in parameter_columns(judged.frame) if column not in SHEET_COLUMNS]
+    parameters = [column for column in others if judged.cells(column).nunique().max() <= 1]
     described = [column for column in ("query_id", "query", *parameters) if column in judged.frame.columns]
     queries = judged.frame[described].groupby(judged.pairs["query"].to_numpy()).first()
     sheet = queries.iloc[pool["query"].to_numpy()].reset_index(drop=True)

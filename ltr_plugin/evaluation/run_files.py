@@ -1,0 +1,50 @@
+"""Reading a run: a TREC file, or any table with a header."""
+
+import numpy as np
+import polars as pl
+
+from ltr_plugin.core.errors import InputError
+from ltr_plugin.core.files import PathLike, format_suffix
+from ltr_plugin.core.sheets import Sheet, name_key, read_sheet
+from ltr_plugin.core.sheets.reading import table_format
+from ltr_plugin.core.text import leading_text
+from ltr_plugin.evaluation.trec_run import read_trec_run
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
+RUN_SUFFIXES = (*TABLE_SUFFIXES, ".run", ".trec", ".txt", ".res")
+
+_NAMES = {
+    "query_id": ("query_id", "qid", "topic_id", "query"),
+    "doc_id": ("doc_id", "document_id", "docno", "corpus_id", "product_id", "item_id", "pid", "sku", "doc", "id"),
+    "score": ("score",),
+    "rank": ("rank", "position"),
+}
+_KNOWN = [name for names in _NAMES.values() for name in names]
+
+
+def read_run(path: PathLike) -> pl.DataFrame:
+    """`query_id`, `doc_id`, and `score` or `rank` or both."""
+    run = read_trec_run(path) if _is_trec(path) else _run_of(read_sheet(path, _KNOWN))
+    if run.is_empty():
+        raise InputError(f"{path} holds no results.")
+    return run
+
+
+def _is_trec(path: PathLike) -> bool:
+    """`Q0` in the second field settles it. Otherwise a table is known by its suffix or its header."""
+    if table_format(path) != "delimited":
+        return False
+    lines = (line for line in leading_text(path).splitlines() if line.strip() and not line.startswith("#"))
+    first = next(lines, "")
+    if name_key(first).startswith(tuple(map(name_key, _KNOWN))) and not any(map(str.isdigit, first.replace("Q0", ""))):
+        return False
+    return first.upper().split()[1:2] == ["Q0"] or format_suffix(path) not in TABLE_SUFFIXES
+
+
+def _run_of(sheet: Sheet) -> pl.DataFrame:
+    ids = {part: sheet.ids(sheet.require(*_NAMES[part])) for part in ("query_id", "doc_id")}
+    sheet.require("score", *_NAMES["rank"], hint="A run needs a score or a rank.")
+    orders = {part: sheet.numbers(column) for part in ("score", "rank") if (column := sheet.find(*_NAMES[part]))}
+    for part, values in orders.items():
+        sheet.refuse(np.isnan(values), f"the {part} is empty.")
+    return pl.DataFrame({part: pl.Series(values) for part, values in (ids | orders).items()})

@@ -4,33 +4,27 @@ import numpy as np
 import polars as pl
 
 from ltr_plugin.core.errors import InputError
-from ltr_plugin.core.files import PathLike, open_bytes
+from ltr_plugin.core.files import PathLike
 from ltr_plugin.core.progress import task
+from ltr_plugin.core.text import open_text
 
-MAX_LINE_BYTES = 2**20
-_BLOCK_BYTES = 16 * 2**20
 _HEADER = b"query_id q0 doc_id rank score tag\n"
-_COLUMNS = {"query_id": pl.String, "doc_id": pl.String, "score": pl.Float64}
+_COLUMNS = {"query_id": pl.String, "doc_id": pl.String, "rank": pl.Float64, "score": pl.Float64}
 
 
 def read_trec_run(path: PathLike) -> pl.DataFrame:
-    parts, lines = [pl.DataFrame(schema=_COLUMNS)], 0
-    with open_bytes(path) as stream, task(f"Reading {path}") as advance:
-        while block := stream.read(_BLOCK_BYTES):
-            rest = stream.readline(MAX_LINE_BYTES)
-            if len(rest) == MAX_LINE_BYTES:
-                raise InputError(f"{path} has a line longer than the limit of 1 MB, so it is not a TREC run.")
-            text = _single_spaced(b"".join((_HEADER, block.removeprefix(b"\xef\xbb\xbf"), rest)))
-            rows = _parse(text, path)
-            parts.append(_hits(rows, text, path, lines))
+    parts, lines = [pl.DataFrame(schema=_COLUMNS).drop("rank")], 0
+    with open_text(path) as stream, task(f"Reading {path}") as advance:
+        while block := stream.block():
+            text = _single_spaced(_HEADER + block.encode())
+            rows = _parse(text)
+            parts.append(_hits(rows, text, path, lines).drop("rank"))
             lines += len(rows)
             advance(len(rows))
     return pl.concat(parts)
 
 
 def _single_spaced(text: bytes) -> bytes:
-    if b"\r" in text:
-        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     text = text.replace(b"\t", b" ")
     codes = np.frombuffer(text, np.uint8)
     extra = codes[1:] == ord(" ")
@@ -38,23 +32,18 @@ def _single_spaced(text: bytes) -> bytes:
     return text[:1] + codes[1:][~extra].tobytes() if extra.any() else text
 
 
-def _parse(text: bytes, path: PathLike) -> pl.DataFrame:
+def _parse(text: bytes) -> pl.DataFrame:
     """A row for every line, with no score where the line has none."""
-    if b"\0" in text:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.")
-    try:
-        return pl.read_csv(
-            text,
-            separator=" ",
-            quote_char=None,
-            columns=list(_COLUMNS),
-            schema_overrides=_COLUMNS,
-            infer_schema=False,
-            truncate_ragged_lines=True,
-            ignore_errors=True,
-        )
-    except pl.exceptions.PolarsError as error:
-        raise InputError(f"{path} is not a TREC run in UTF-8 ({str(error).splitlines()[0]}).") from error
+    return pl.read_csv(
+        text,
+        separator=" ",
+        quote_char=None,
+        columns=list(_COLUMNS),
+        schema_overrides=_COLUMNS,
+        infer_schema=False,
+        truncate_ragged_lines=True,
+        ignore_errors=True,
+    )
 
 
 def _hits(rows: pl.DataFrame, text: bytes, path: PathLike, lines_before: int) -> pl.DataFrame:
@@ -68,7 +57,7 @@ def _hits(rows: pl.DataFrame, text: bytes, path: PathLike, lines_before: int) ->
     for row in (~hit & ~skipped).arg_true().head(1):
         line = text.split(b"\n", row + 2)[row + 1][:100].decode(errors="replace")
         raise InputError(
-            f"{path}, line {lines_before + row + 1}: expected `query_id Q0 doc_id rank score tag` with a number as "
-            f"the score, but found '{line}'. A run with a header needs a name that ends in .csv or .tsv."
+            f"{path}, line {lines_before + row + 1}: expected `query_id Q0 doc_id rank score tag` with numbers as "
+            f"the rank and the score, but found '{line}'."
         )
     return rows.filter(hit)

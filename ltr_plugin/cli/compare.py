@@ -1,0 +1,153 @@
+"""`compare`, `judgments pool` and `judgments merge`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ltr_plugin.cli import display
+from ltr_plugin.cli.command import Output
+from ltr_plugin.cli.evaluate import Depth, Examples, FirstPassFile, Index, Judgments, show_notes
+
+if TYPE_CHECKING:
+    from ltr_plugin.evaluation.comparison import Comparison, SystemResult
+
+Systems = Annotated[
+    list[str] | None, typer.Argument(help="first-pass, a live NAME, NAME@v2 or a run file.", show_default=False)
+]
+MoreSystems = Annotated[list[str] | None, typer.Option("--model", "--run", help="The same as naming a system.")]
+
+
+def compare(
+    cluster: Any,
+    systems: Systems = None,
+    judgments: Judgments = None,
+    index: Index = None,
+    examples: Examples = None,
+    more_systems: MoreSystems = None,
+    baseline: Annotated[str | None, typer.Option(help="Default: first-pass if named, else the first system.")] = None,
+    metric: Annotated[list[str] | None, typer.Option(help="Default: ndcg@10. Of several, the first is tested.")] = None,
+    by: Annotated[str | None, typer.Option(help="Split the results by this column of the judgments.")] = None,
+    report: Annotated[Path | None, typer.Option(help="Write a self-contained HTML report.")] = None,
+    output: Annotated[Path | None, typer.Option(help="Write the comparison as JSON, with every query.")] = None,
+    first_pass: FirstPassFile = None,
+    depth: Depth = None,
+    timed_queries: Annotated[int, typer.Option(min=0, help="Searches to time on each live system.")] = 200,
+    alpha: Annotated[float, typer.Option(help="The accepted chance of calling equal systems different.")] = 0.05,
+    permutations: Annotated[int, typer.Option(help="For the randomisation test.")] = 10_000,
+    seed: Annotated[int, typer.Option(min=0, help="For the randomisation test.")] = 0,
+) -> Output:
+    """Tell whether systems are better than a baseline, and by how much."""
+    from ltr_plugin.pipeline.compare import compare
+
+    comparison = compare(
+        judgments,
+        [*(systems or ()), *(more_systems or ())],
+        index=index,
+        examples=examples,
+        metrics=metric,
+        baseline=baseline,
+        by=by,
+        report=report,
+        output=output,
+        first_pass=first_pass,
+        depth=depth,
+        timed_queries=timed_queries,
+        alpha=alpha,
+        permutations=permutations,
+        seed=seed,
+        cluster=cluster,
+    )
+    return Output(
+        comparison.to_dict() | {"report": report and str(report)}, lambda: show_comparison(comparison, report)
+    )
+
+
+def show_comparison(comparison: "Comparison", report: Path | None = None) -> None:
+    display.line(comparison.verdict + "\n")
+    heads = ["System", comparison.metric, "Change", f"{comparison.confidence} interval", "p (Holm)", "Win/tie/loss"]
+    heads.append(f"Judged@{comparison.depth}")
+    display.table(heads, map(_cells, comparison.systems))
+    more = [label for label in comparison.baseline.metrics if label != comparison.metric]
+    timed = ["p50 ms", "p95 ms"] if any(system.p50_ms for system in comparison.systems) else []
+    if more or timed:
+        display.line()
+        rows = [
+            [
+                s.name,
+                *(s.metrics[label] for label in more),
+                *(ms and f"{ms:.1f}" for ms in (s.p50_ms, s.p95_ms) if timed),
+            ]
+            for s in comparison.systems
+        ]
+        display.table(["System", *more, *timed], rows)
+    if comparison.slices:
+        display.line()
+        rows = [[part.value, part.queries, *_cells(system)] for part in comparison.slices for system in part.systems]
+        display.table([str(comparison.split_by), "Queries", *heads], rows)
+    show_notes(comparison.notes)
+    if comparison.backend:
+        display.line(f"\nBack end: {comparison.backend}.")
+    if report:
+        display.line(f"Report: {report}")
+
+
+def _cells(system: "SystemResult") -> list[Any]:
+    tested = ["baseline", "", "", ""]
+    if change := system.difference:
+        record = f"{change.wins}/{change.ties}/{change.losses}"
+        tested = [f"{change.mean:+.4f}", change.interval_text, change.p_text, record]
+    return [system.name, system.value, *tested, f"{system.judged_share:.1%}"]
+
+
+def pool(
+    cluster: Any,
+    judgments: Annotated[Path, typer.Option(help="The grades that you have.")],
+    output: Annotated[Path, typer.Option(help="The sheet to write: .xlsx, .csv or .tsv.")],
+    systems: Systems = None,
+    more_systems: MoreSystems = None,
+    index: Annotated[str | None, typer.Option(help="The index, for live systems and for titles.")] = None,
+    depth: Annotated[int, typer.Option(help="How far down each list to look.")] = 10,
+    limit: Annotated[int | None, typer.Option(help="Keep only this many rows.")] = None,
+    first_pass: FirstPassFile = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Overwrite the sheet if it exists.")] = False,
+) -> Output:
+    """List the unjudged documents that systems show, most valuable first, as a sheet to fill in."""
+    from ltr_plugin.pipeline.pool import pool
+
+    result = pool(
+        judgments,
+        [*(systems or ()), *(more_systems or ())],
+        index=index,
+        depth=depth,
+        limit=limit,
+        output=output,
+        replace=replace,
+        first_pass=first_pass,
+        cluster=cluster,
+    )
+    backend = f" Back end: {result.backend}." if result.backend else ""
+    advice = (
+        "\nFill in its relevance column, then add the grades with `ltr-plugin judgments merge`."
+        if result.unjudged
+        else ""
+    )
+    summary = f"Wrote {len(result.sheet):,} of {result.unjudged:,} unjudged pairs to {output}.{backend}{advice}"
+    data = {"output": str(output), "rows": len(result.sheet), "unjudged": result.unjudged, "backend": result.backend}
+    return Output(data, lambda: display.line(summary))
+
+
+def merge(
+    judgments: Annotated[Path, typer.Argument(help="The grades that you have.")],
+    sheets: Annotated[list[Path], typer.Argument(help="Filled-in sheets, or other judgments.")],
+    output: Annotated[Path, typer.Option(help="The file to write.")],
+) -> Output:
+    """Add new grades to your judgments. For a pair in several files, the last grade holds."""
+    from ltr_plugin.pipeline.pool import merge_judgments
+
+    result = merge_judgments(judgments, sheets, output)
+    data = {"output": str(output), "judgments": len(result.judgments), "added": result.added, "changed": result.changed}
+    summary = (
+        f"Wrote {len(result.judgments):,} judgments to {output}: {result.added:,} new, {result.changed:,} changed."
+    )
+    return Output(data, lambda: display.line(summary))

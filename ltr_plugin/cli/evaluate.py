@@ -1,0 +1,80 @@
+"""`evaluate`, and the options that it shares with `compare` and `judgments pool`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ltr_plugin.cli import display
+from ltr_plugin.cli.command import Output
+
+if TYPE_CHECKING:
+    from ltr_plugin.evaluation import Evaluation
+
+Judgments = Annotated[Path | None, typer.Option(help="Graded pairs, in any format that `judgments check` reads.")]
+Examples = Annotated[Path | None, typer.Option(help="Logged examples, for model files to rank without a cluster.")]
+Index = Annotated[str | None, typer.Option(help="The index to search live.")]
+FirstPassFile = Annotated[
+    Path | None, typer.Option("--first-pass", help="The first pass's query. Default: the live model's own.")
+]
+Depth = Annotated[
+    int | None, typer.Option(min=1, help="Hits from each live search. Default: as many as the metrics read, or 100.")
+]
+
+_LISTS = {
+    "run": "",
+    "live": ", searched live",
+    "candidates": ", on the first pass's candidates as they would be served",
+    "judged": ", on the judged documents alone",
+}
+
+
+def evaluate(
+    cluster: Any,
+    judgments: Judgments = None,
+    run: Annotated[Path | None, typer.Option(help="Results to score: a TREC run, CSV or Parquet.")] = None,
+    index: Index = None,
+    examples: Examples = None,
+    model: Annotated[str | None, typer.Option(help="With --index, NAME or NAME@v2. With --examples, a file.")] = None,
+    metric: Annotated[
+        list[str] | None,
+        typer.Option(help="ndcg, ndcg_exp, map, mrr, precision, recall, err or judged, as in ndcg@10. Repeatable."),
+    ] = None,
+    first_pass: FirstPassFile = None,
+    depth: Depth = None,
+    per_query: Annotated[Path | None, typer.Option(help="Write each query's values to this table.")] = None,
+) -> Output:
+    """Score a run file, a model on examples, or a live model beside the first pass."""
+    from ltr_plugin.pipeline.evaluate import evaluate
+
+    result = evaluate(
+        judgments,
+        run,
+        examples=examples,
+        index=index,
+        model=model,
+        metrics=metric,
+        first_pass=first_pass,
+        depth=depth,
+        per_query=per_query,
+        cluster=cluster,
+    )
+    return Output(result.to_dict(), lambda: _show(result))
+
+
+def _show(result: "Evaluation") -> None:
+    backend = f" (back end: {result.backend})" if result.backend else ""
+    display.line(f"Judged queries: {result.queries:,}{_LISTS[result.lists]}{backend}.\n")
+    if before := result.first_pass:
+        rows = [
+            (label, before[label], value, f"{value - before[label]:+.4f}") for label, value in result.metrics.items()
+        ]
+        display.table(["Metric", "first-pass", result.name, "Change"], rows)
+    else:
+        display.table(["Metric", result.name], result.metrics.items())
+    show_notes(result.notes)
+
+
+def show_notes(notes: tuple[str, ...]) -> None:
+    if notes:
+        display.line("".join(f"\nNote: {note}" for note in notes))

@@ -1,0 +1,23 @@
+"""Filling a template. Everything is escaped but the plots and our own style and script."""
+
+import base64
+import hashlib
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+
+def render(template: str, *, script: str | None = None, **values: Any) -> str:
+    """A page from a template that extends `base.html`. It may load nothing, and run only the named script."""
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    code = (files(__package__) / "templates" / script).read_text(encoding="utf-8") if script else ""
+    digest = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
+    return environment.get_template(template).render(code=code, code_digest=digest, **values)

@@ -1,0 +1,129 @@
+"""The report, in headless Chromium."""
+
+import os
+import shutil
+
+import numpy as np
+import pytest
+from playwright.sync_api import sync_playwright
+
+from ltr_plugin.core.model import Calibration, Model
+from ltr_plugin.core.trees import Tree, Trees
+from ltr_plugin.evaluation import Judged, ResultLists, compare_runs
+from ltr_plugin.pipeline.compare import compare
+from ltr_plugin.report.comparison_page import write_report
+from tests.generated_runs import generated_judgments, noisy_run
+
+MARKUP = '</script><b id="injected">$\\x$ {{1}} & 検索'
+RECORD = {
+    "curve": {"metric": "ndcg@10", "validation": [0.5, 0.7, 0.6], "train": [0.5, 0.8, 0.9], "best": 2},
+    "importance": {MARKUP: 0.7, "price": 0.3},
+    "tradeoff": [{"label": MARKUP, "ms": 3.0, "quality": 0.7, "chosen": True}],
+}
+MODEL = Model(Trees((Tree.stump(0, 0.5, 1, 2),)), ("f",), record=RECORD)
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a file offline. The page must ask for nothing else, and raise no error."""
+    page, faults = browser.new_context(offline=True).new_page(), []
+    page.on("pageerror", faults.append)
+    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on("request", lambda request: request.is_navigation_request() or faults.append(request.url))
+
+    def open_file(path):
+        page.goto(path.as_uri())
+        return page
+
+    yield open_file
+    page.context.close()
+    assert not faults
+
+
+def make_report(path, judgments, noises, title):
+    judged = Judged.of(judgments)
+    lists = {name: ResultLists.of(judged, noisy_run(judgments, noise)) for name, noise in noises.items()}
+    comparison = compare_runs(judged, lists, by="device", permutations=999)
+    write_report(path, comparison, lists, models={list(noises)[1]: MODEL}, titles=lambda ids: dict.fromkeys(ids, title))
+    return comparison
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    judgments = generated_judgments(300).replace({"device": {"phone": MARKUP}}).assign(labelled_by="model:judge")
+    path = tmp_path_factory.mktemp("report") / "report.html"
+    noises = {"old": 3, MARKUP: 1, "poor": 30}
+    return path, make_report(path, judgments.assign(query=judgments["query"] + MARKUP), noises, MARKUP)
+
+
+def column(page, place):
+    return page.locator(f"#queries tbody tr:not(.detail) td:nth-child({place})").all_inner_texts()
+
+
+def test_the_verdict_comes_first_and_the_plots_follow(visit, small):
+    page = visit(small[0])
+    assert page.locator("h1").all_inner_texts() == [f"{MARKUP} is better than old.", "poor is worse than old."]
+    assert page.locator("h1").first.bounding_box()["y"] < 150
+    assert "model-labelled (judge)" in page.inner_text("#verdict")
+    assert [title.partition(":")[0] for title in page.locator("figure:has(svg) h3").all_inner_texts()] == [
+        "Change by query", "Change by query", "NDCG by depth", "Learning curve", "Feature importance",
+        "Quality against search time",
+    ]  # fmt: skip
+
+
+def test_the_table_sorts_filters_and_pages(visit, small):
+    page, values = visit(small[0]), small[1].per_query
+    changes = np.sort(np.subtract(values[MARKUP], values["old"]))
+    assert list(map(float, column(page, 5))) == pytest.approx(changes[::-1][:25], abs=2e-4)
+    page.click("#losses")
+    page.click("#next")
+    assert list(map(float, column(page, 5))) == pytest.approx(changes[25:50], abs=2e-4)
+    page.click("#queries th:has-text('Id') button")
+    assert column(page, 2) == list(map(str, range(25)))
+    page.fill("#filter", "QUERY 299<")
+    page.select_option("#system", label="poor")
+    assert column(page, 4) == [f"{values['poor'][299]:.4f}"]
+
+
+@pytest.mark.parametrize("extreme", ["#wins", "#losses"])
+def test_an_extreme_query_opens_to_both_lists_and_text_stays_text(visit, small, extreme):
+    page, judgments = visit(small[0]), generated_judgments(300)
+    page.click(extreme)
+    page.locator("#queries td button").first.click()
+    query_id = column(page, 2)[0]
+    assert column(page, 1)[0] == f"query {query_id}{MARKUP}"
+    for shown, noise in zip(page.locator(".lists ol").all(), (3, 1), strict=True):
+        top = judgments.loc[noisy_run(judgments, noise).query("query_id == @query_id").nlargest(10, "score").index]
+        assert shown.locator(".title").all_inner_texts() == [f"{MARKUP} {doc_id}" for doc_id in top["doc_id"]]
+        assert list(map(float, shown.locator(".grade").all_inner_texts())) == top["relevance"].tolist()
+    assert page.locator("#injected").count() == 0
+
+
+def test_twenty_thousand_long_queries_stay_under_five_megabytes(visit, tmp_path):
+    judgments = generated_judgments(20_000, documents=10)
+    judgments = judgments.assign(
+        query=judgments["query"] + " 検索 <&> text" * 12,
+        query_id=judgments["query_id"].str.zfill(36),
+        doc_id=judgments["doc_id"] + judgments["query_id"].str.zfill(60),
+    )
+    make_report(tmp_path / "large.html", judgments, {str(noise): noise for noise in range(1, 6)}, "題 <long> " * 99)
+    assert (tmp_path / "large.html").stat().st_size < 5_000_000
+    assert "of 20,000" in visit(tmp_path / "large.html").inner_text("#shown")
+
+
+def test_a_calibrated_model_gets_its_reliability_on_the_compared_queries(tmp_path):
+    examples = generated_judgments(5, documents=4).drop(columns="device")
+    examples = examples.assign(relevance=[1, 1, 0, 1] * 5, f=[1.0, 1, 0, 1] * 5, rank=[1, 2, 3, 4] * 5)
+    model = Model(MODEL.scorer, ("f",), window=3, calibration=Calibration([1, 2], [0.3, 0.85], 1))
+    compare(None, {"model": model}, examples=examples, report=tmp_path / "report.html")
+    error = (2 * 0.15 + 0.3) / 3
+    assert f"calibration error {error:.3f}, on 15 hits" in (tmp_path / "report.html").read_text(encoding="utf-8")
