@@ -25,6 +25,7 @@ SplitOption = Annotated[str, typer.Option(help="Validate on random queries (quer
 UnjudgedOption = Annotated[str, typer.Option(help="Unjudged candidates: lowest (grade), drop, or a weight to 1.")]
 FeatureOption = Annotated[list[str] | None, typer.Option(help="Train on this feature; repeat it. Default: all.")]
 SeedOption = Annotated[int, typer.Option(help="The same seed gives the same model.")]
+SchedulerOption = Annotated[str | None, typer.Option(help="A Dask scheduler's address, to train on its workers.")]
 
 
 def train(
@@ -42,6 +43,7 @@ def train(
     unjudged: UnjudgedOption = "lowest",
     feature: FeatureOption = None,
     seed: SeedOption = 0,
+    scheduler: SchedulerOption = None,
 ) -> Output:
     """Fit a ranking model on examples."""
     from ltr_plugin.pipeline.train import train
@@ -59,6 +61,7 @@ def train(
         unjudged=unjudged,
         features=feature,
         seed=seed,
+        scheduler=scheduler,
     )
 
     def show() -> None:

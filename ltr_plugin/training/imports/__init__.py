@@ -50,6 +50,4 @@ def _from_bytes(data: bytes, where: str) -> Foreign:
     if start.startswith("tree"):
         return lightgbm_model.from_text(data.decode("utf-8-sig"), where)
     kind = "a pickle, which could run any code when opened" if data.startswith(b"\x80") else "in no known format"
-    raise InputError(
-        f'{where} is {kind}. Save it with XGBoost\'s `save_model("model.json")` or LightGBM\'s `save_model("model.txt")`.'
-    )
+    raise InputError(f"{where} is {kind}. Save it with `save_model`: as .json from XGBoost, or as .txt from LightGBM.")
