@@ -5,7 +5,7 @@ import importlib.util
 import os
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ from ltr_plugin.training.learners import LEARNERS, learner_named
 from ltr_plugin.training.splits import held_out
 
 DEFAULT_FOLDS = 5
-Examples = pd.DataFrame | PathLike
+Examples: TypeAlias = pd.DataFrame | PathLike
 
 
 def compare_learners(

@@ -14,7 +14,7 @@ from ltr_plugin.training.learners.linear import Scaling
 from ltr_plugin.training.learners.settings import own_settings
 from ltr_plugin.training.rows import Rows
 
-_DEFAULTS = {"units": 32, "layers": 1, "learning_rate": 0.005, "weight_decay": 0.01, "epochs": 40}
+_DEFAULTS = {"units": 32, "layers": 1, "learning_rate": 0.005, "weight_decay": 0.01}
 _PATIENCE = 6
 _LISTS_A_STEP = 16
 _LEAST_STEPS_AN_EPOCH = 20
@@ -37,7 +37,7 @@ def _fit(loss_name: str, job: Job) -> Network:
         inputs[start : start + _SPREAD_ROWS] = scaling(rows.matrix[start : start + _SPREAD_ROWS])
     sample = inputs[random.integers(len(rows), size=min(len(rows), _SPREAD_ROWS))]
     weights = np.ones(len(rows), np.float32) if rows.weights is None else rows.weights / rows.weights.mean()
-    sizes = [inputs.shape[1], *[settings["units"]] * settings["layers"], 1]
+    sizes = [rows.matrix.shape[1], *[settings["units"]] * settings["layers"], 1]
     layers = [
         (random.normal(0, (0.5 / width) ** 0.5, (width, units)).astype(np.float32), np.zeros(units, np.float32))
         for width, units in pairwise(sizes)
@@ -55,7 +55,7 @@ def _fit(loss_name: str, job: Job) -> Network:
     # The model is a running mean of the steps, over about an epoch, which ranks more steadily than the last one.
     averaging = 1 / np.clip(rows.queries / _LISTS_A_STEP, _LEAST_STEPS_AN_EPOCH, 200)
     average, state, best = layers, optimizer.init(layers), None
-    for _ in range(min(job.rounds, settings["epochs"])):
+    for _ in range(job.rounds):
         for places, real in _batches(rows, random):
             batch = inputs[places], rows.grades[places] * real, weights[places] * real
             layers, average, state = step(layers, average, state, *batch)

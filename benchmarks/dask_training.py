@@ -1,0 +1,74 @@
+"""Training on two local Dask workers beside one process, on generated examples: quality, rates and memory."""
+
+import json
+import resource
+import sys
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import psutil
+
+from benchmarks.harness import CLI, Figure, Options, main, run_process
+from ltr_plugin.core.model import Model
+from ltr_plugin.evaluation import evaluate_run, judgments_in, served_run
+
+ROWS, FEATURES, HITS, ROWS_A_FILE = 2_000_000, 20, 100, 100_000
+FEW_ROUNDS, ROUNDS, WORKERS = 2, 42, 2
+
+
+def generated(number: int) -> pd.DataFrame:
+    random = np.random.default_rng(number)
+    values = random.random((ROWS_A_FILE, FEATURES), np.float32)
+    merit = values @ 0.7 ** np.arange(FEATURES) + values[:, 1] * values[:, 2] + random.normal(0, 0.2, len(values))
+    ids = (np.arange(len(values)) + number * ROWS_A_FILE) // HITS
+    rank = np.arange(len(values)) % HITS + 1
+    frame = pd.DataFrame({"query_id": ids.astype(str), "doc_id": rank.astype(str), "rank": rank})
+    frame["relevance"] = np.digitize(merit, [2.5, 2.9]).astype(float)
+    return frame.join(pd.DataFrame(values).add_prefix("f"))
+
+
+def peak_mb() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def measure(options: Options) -> Iterator[Figure]:
+    from distributed import Client, LocalCluster
+
+    (folder := options.work / "examples").mkdir()
+    files = max(1, round(ROWS * options.scale / ROWS_A_FILE))
+    for number in range(files):
+        generated(number + 1).to_parquet(folder / f"{number}.parquet")
+    test, output, millions = generated(0), options.work / "model.json", files * ROWS_A_FILE / 1e6
+
+    def trained(rounds: int, *more: str) -> tuple[float, float, float]:
+        params = ["--param", f"rounds={rounds}", "--param", f"patience={rounds}"]
+        finished = run_process([CLI, "train", folder, "-o", output, "--json", *params, *more])
+        assert json.loads(finished.stdout)["counts"]["rows"] == files * ROWS_A_FILE
+        figures = evaluate_run(judgments_in(test), served_run(test, Model.load(output)), "ndcg@10")
+        return finished.seconds, finished.peak_mb, figures.metrics["ndcg@10"]
+
+    alone = trained(ROUNDS)
+    settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=WORKERS, **settings) as cluster, Client(cluster) as client:
+        client.run(exec, "import ltr_plugin.training.distributed.boosting, ltr_plugin.training.distributed.pieces")
+        idle = sum(client.run(lambda: psutil.Process().memory_info().rss / 2**20).values())
+        short, spread = (trained(rounds, "--scheduler", cluster.scheduler_address) for rounds in (FEW_ROUNDS, ROUNDS))
+        workers_mb = sum(client.run(peak_mb).values()) - idle
+    a_round, what = (spread[0] - short[0]) / (ROUNDS - FEW_ROUNDS), f"{millions:g} million rows of {FEATURES} features"
+    yield Figure(f"ndcg@10, one process, {what}", alone[2])
+    yield Figure("ndcg@10, two workers less one process", spread[2] - alone[2], target="within 0.005")
+    yield Figure(f"{ROUNDS} rounds on two workers", spread[0], "s", alone[0], "one process")
+    yield Figure(
+        "Starting, reading and binning, a million rows",
+        (short[0] - FEW_ROUNDS * a_round) * WORKERS / millions,
+        "core s",
+    )
+    yield Figure("One round, a million rows", a_round * WORKERS / millions, "core s")
+    yield Figure("Workers' peak memory above idle, a million rows", workers_mb / millions, "MB")
+    yield Figure("The client's peak memory", spread[1], "MB")
+    yield Figure("One process's peak memory", alone[1], "MB")
+
+
+if __name__ == "__main__":
+    main(measure)
