@@ -9,6 +9,7 @@ from ltr_plugin.cli.command import command
 # Each command's words, and its function as module:name.
 COMMANDS = {
     "log-features": "log_features:log_features",
+    "doctor": "doctor:doctor",
     "node start": "node:start",
     "node stop": "node:stop",
     "node status": "node:status",
@@ -22,6 +23,14 @@ COMMANDS = {
     "judgments from-clicks": "clicks:judgments",
     "features from-clicks": "clicks:features",
     "train": "train:train",
+    "upload": "upload:upload",
+    "train-upload": "upload:train_upload",
+    "search": "search:search",
+    "models list": "models:list_models",
+    "models verify": "models:verify",
+    "models promote": "models:promote",
+    "models rollback": "models:rollback",
+    "models delete": "models:delete",
     "compare-learners": "learners:compare_learners",
     "import-model": "learners:import_model",
 }

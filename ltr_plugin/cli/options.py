@@ -12,3 +12,4 @@ FirstPassFile = Annotated[
     typer.Option("--first-pass", help="Your query as JSON, with {{keywords}}. Default: a multi_match on text fields."),
 ]
 ModelName = Annotated[str, typer.Option("--name", help="The stored template that your application calls.")]
+RulesFile = Annotated[Path | None, typer.Option("--rules", help="Business rules, as YAML.")]

@@ -30,6 +30,12 @@ def as_text(template: Template) -> str:
     return re.sub(f'"({_TO_JSON})"', r" \1 ", text)
 
 
+def literal(value: Any) -> str:
+    """A JSON value as template text in which nothing reads as a tag."""
+    text = json.dumps(value, ensure_ascii=False)
+    return " " + re.sub(r'"(?:[^"\\]|\\.)*"', lambda string: string[0].replace("{", "\\u007b"), text) + " "
+
+
 def members(keys: Mapping[str, Any]) -> str:
     """A mapping as template text that follows another member of a JSON object."""
     return f", {as_text(dict(keys))[1:-1]} " if keys else ""

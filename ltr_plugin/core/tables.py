@@ -73,7 +73,7 @@ def queries_of(judgments: pd.DataFrame, parameters: Collection[str] = ()) -> lis
             raise InputError(
                 f"Query '{query_id}' has more than one value of '{column}'. Give each variant its own query_id."
             )
-    columns = [[_parameter(cell) for cell in distinct[name].tolist()] for name in names]
+    columns = [[parameter_value(cell) for cell in distinct[name].tolist()] for name in names]
     return [
         Query(query_id, str(text), dict(zip(names, values, strict=True)))
         for query_id, text, *values in zip(distinct.index.tolist(), distinct["query"].tolist(), *columns, strict=True)
@@ -89,7 +89,8 @@ def _cell(value: Any) -> Any:
     return None if pd.isna(value) or value == "" else value
 
 
-def _parameter(cell: Any) -> Any:
+def parameter_value(cell: Any) -> Any:
+    """A cell as a parameter: a JSON list or object is parsed, and other text stays as typed."""
     if pd.isna(cell):
         return None
     if isinstance(cell, str) and cell.lstrip()[:1] in ("[", "{"):

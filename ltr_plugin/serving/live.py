@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from ltr_plugin.cluster import records, scripts
 from ltr_plugin.cluster.connection import Cluster
-from ltr_plugin.core.errors import InputError, UnsupportedError
+from ltr_plugin.core.errors import ClusterError, InputError, UnsupportedError
 from ltr_plugin.core.model import Model
 from ltr_plugin.serving import versions
 from ltr_plugin.serving.versions import Version
@@ -24,7 +24,7 @@ changes = 0
 
 def history(cluster: Cluster, name: str) -> list[int]:
     """The versions that have been live, the current one last."""
-    source = scripts.get_source(cluster, name)
+    source = _template(cluster, name)
     if source is None:
         return (records.get(cluster, name) or {}).get("history", [])
     if not (mark := _MARK.match(source)):
@@ -52,7 +52,7 @@ def make_live(cluster: Cluster, version: Version, earlier: Sequence[int]) -> Non
     if version.template:
         mark = f"{{{{! ltr-plugin live: {' '.join(map(str, numbers))} }}}}"
         scripts.put_template(cluster, version.name, mark + version.template)
-    elif scripts.get_source(cluster, version.name) is None:
+    elif _template(cluster, version.name) is None:
         records.put(cluster, version.name, {"history": numbers})
     else:
         raise UnsupportedError(
@@ -64,5 +64,15 @@ def make_live(cluster: Cluster, version: Version, earlier: Sequence[int]) -> Non
 
 def is_intact(cluster: Cluster, version: Version) -> bool:
     """Whether the name's template is still the one that this version was verified with."""
-    source = scripts.get_source(cluster, version.name)
+    source = _template(cluster, version.name)
     return (source and _MARK.sub("", source, 1)) == version.template
+
+
+def _template(cluster: Cluster, name: str) -> str | None:
+    """A user who may not read stored scripts can still use a name none of whose versions has one."""
+    try:
+        return scripts.get_source(cluster, name)
+    except ClusterError as error:
+        if error.status != 403 or any(version.template for version in versions.listed(cluster, name)):
+            raise
+        return None

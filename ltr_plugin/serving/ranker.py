@@ -17,8 +17,9 @@ from ltr_plugin.core import mustache, progress
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.featureset import KEYWORDS, FeatureSet
 from ltr_plugin.core.first_pass import FirstPass
-from ltr_plugin.core.model import Model
+from ltr_plugin.core.model import SCORE_FLOOR, Model
 from ltr_plugin.core.query_values import values_for
+from ltr_plugin.core.rules import Rule
 from ltr_plugin.core.tables import Query
 from ltr_plugin.serving import live
 from ltr_plugin.serving.template import IDS_ONLY, search_template
@@ -31,24 +32,33 @@ RawHit = dict[str, Any]
 
 @dataclass(slots=True)
 class Hit:
-    """`probability` is that of being relevant, where the model is calibrated and rescored the hit."""
+    """`probability` is that of being relevant, where the model is calibrated and rescored the hit.
+
+    `rules` names the business rules that moved it.
+    """
 
     doc_id: str
     rank: int
     score: float
     source: dict[str, Any] = field(default_factory=dict)
     probability: float | None = None
+    rules: Sequence[str] = ()
+    added_by_rules: float = 0.0
 
 
 class Ranker:
-    """The first pass alone; `open` gives the subclass that serves a model. Safe to share between threads."""
+    """The first pass alone; subclasses serve a model. Safe to share between threads."""
 
     model: Model | None = None
     version: Version | None = None
+    rules: Sequence[Rule] = ()
 
-    def __init__(self, cluster: Cluster, index: str, first_pass: FirstPass, inputs: FeatureSet) -> None:
+    def __init__(
+        self, cluster: Cluster, index: str, first_pass: FirstPass, inputs: FeatureSet, only: Sequence[str] = ()
+    ) -> None:
         self.cluster, self.index, self.first_pass, self.inputs = cluster, index, first_pass, inputs
-        self._render = mustache.compile_text(search_template(first_pass, inputs))
+        ids = mustache.literal({"ids": {"values": only}}) if only else None
+        self._render = mustache.compile_text(search_template(first_pass, inputs, filtered_by=ids))
 
     @staticmethod
     def first_pass_only(
@@ -60,15 +70,9 @@ class Ranker:
 
     @staticmethod
     def open(cluster: Cluster, index: str | None, reference: str) -> "Ranker":
-        """`NAME` searches through the template that applications call; `NAME@v2` through that version's."""
-        version, model = live.resolve(cluster, reference)
-        return Ranker.of(cluster, index or version.index, version, model, version.id if "@" in reference else reference)
+        from ltr_plugin.serving.opening import open_ranker
 
-    @staticmethod
-    def of(cluster: Cluster, index: str, version: Version, model: Model, template_id: str | None = None) -> "Ranker":
-        if version.template:
-            return TemplateRanker(cluster, index, version, model, template_id or version.id)
-        return ClientRanker(cluster, index, version, model)
+        return open_ranker(cluster, index, reference)
 
     @property
     def parameters(self) -> list[str]:
@@ -86,13 +90,26 @@ class Ranker:
         request = self._params(self.values([Query("", text, params or {})])[0], size, start, source)
         page = self._page(self._send_one(Search(self._body(request))), request)
         hits = [
-            Hit(hit["_id"], rank, hit["_score"], hit.get("_source", {})) for rank, hit in enumerate(page, start + 1)
+            Hit(
+                hit["_id"],
+                rank,
+                hit["_score"],
+                hit.get("_source", {}),
+                None,
+                tuple(hit.get("_rules", ())),
+                hit.get("_added", 0.0),
+            )
+            for rank, hit in enumerate(page, start + 1)
         ]
         if self.model and (calibration := self.model.calibration):
-            floor = self.model.scorer.bounds[0] / 2
-            for hit, probability in zip(hits, calibration(np.array([hit.score for hit in hits])).tolist(), strict=True):
-                hit.probability = probability if hit.score > floor else None
+            probabilities = calibration(np.array([hit.score - hit.added_by_rules for hit in hits])).tolist()
+            for hit, probability in zip(hits, probabilities, strict=True):
+                hit.probability = probability if self.rescored(hit) else None
         return hits
+
+    def rescored(self, hit: Hit) -> bool:
+        """Whether the hit was in the window: past it, scores are far below any that a model gives."""
+        return self.model is not None and hit.score - hit.added_by_rules > SCORE_FLOOR / 4
 
     def request(self, text: str, params: Mapping[str, Any] | None = None, size: int = 10, start: int = 0) -> Any:
         """The route and body of the request that `search` sends."""
@@ -153,7 +170,7 @@ class Ranker:
         return reply["hits"]["hits"]
 
 
-class _ModelRanker(Ranker):
+class ModelRanker(Ranker):
     model: Model
     version: Version
 
@@ -163,7 +180,7 @@ class _ModelRanker(Ranker):
         self.version, self.model = version, model
 
 
-class TemplateRanker(_ModelRanker):
+class TemplateRanker(ModelRanker):
     """The engine rescores, through a stored template."""
 
     def __init__(self, cluster: Cluster, index: str, version: Version, model: Model, template_id: str) -> None:
@@ -184,15 +201,15 @@ class TemplateRanker(_ModelRanker):
         return self.cluster.msearch(self.index, searches, template=True)
 
 
-class ClientRanker(_ModelRanker):
+class ClientRanker(ModelRanker):
     """One request fetches the window with its feature values, and the library rescores it."""
 
     def __init__(self, cluster: Cluster, index: str, version: Version, model: Model) -> None:
         super().__init__(cluster, index, version, model)
-        self._scores = NamedScores(cluster, self.origin.featureset)
+        self.scores = NamedScores(cluster, self.origin.featureset)
         self._columns = model.columns_in(self.origin.featureset)
         self._render = mustache.compile_text(
-            search_template(self.first_pass, self.inputs, filtered_by=self._scores.text)
+            search_template(self.first_pass, self.inputs, filtered_by=self.scores.text)
         )
 
     def _body(self, request: Params) -> str:
@@ -202,12 +219,15 @@ class ClientRanker(_ModelRanker):
         return self._send([search])[0]
 
     def _send(self, searches: Sequence[Search]) -> list[Reply]:
-        return self._scores.send(self.index, searches)
+        return self.scores.send(self.index, searches)
 
     def _page(self, reply: Reply, request: Params) -> list[RawHit]:
+        return self.rescored_hits(reply)[request["from"] : request["from"] + request["size"]]
+
+    def rescored_hits(self, reply: Reply) -> list[RawHit]:
         hits, window = reply["hits"]["hits"], self.model.window
         scores = np.zeros(len(hits), np.float32)
-        scores[:window] = self.model.predict(self._scores.read(hits[:window])[:, self._columns])
+        scores[:window] = self.model.predict(self.scores.read(hits[:window])[:, self._columns])
         served = self.model.served(scores, np.array([hit["_score"] for hit in hits]))
-        order = np.argsort(-served, kind="stable")[request["from"] : request["from"] + request["size"]]
+        order = np.argsort(-served, kind="stable")
         return [hits[row] | {"_score": float(served[row])} for row in order]

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import orjson
 
 from ltr_plugin.cluster import indices
 from ltr_plugin.cluster.connection import Cluster, Search
@@ -17,9 +18,11 @@ from ltr_plugin.core import mustache
 from ltr_plugin.core.files import dump_json
 from ltr_plugin.core.model import SCORE_TOLERANCE, Model
 from ltr_plugin.core.probes import Probe
+from ltr_plugin.core.tables import Query
 from ltr_plugin.serving.drift import Drift, measure_drift
+from ltr_plugin.serving.opening import ranker_for
 from ltr_plugin.serving.ranker import Ranker
-from ltr_plugin.serving.template import rescore_in
+from ltr_plugin.serving.versions import Version
 
 _SEARCHED_PROBES = 20
 _TRIES = 6
@@ -49,14 +52,27 @@ class _Scored:
     values: np.ndarray = field(repr=False)
 
 
-def check_scores(ranker: Ranker, cluster: Cluster) -> Check:
-    """`cluster` logs the features, on the back end and store of the ranker's version."""
-    assert ranker.model and ranker.version
-    origin = ranker.model.served_origin
-    index = indices.describe(cluster, ranker.index)
+def check_version(cluster: Cluster, version: Version, model: Model, index_name: str | None = None) -> Check:
+    cluster, origin = cluster.with_store(version.store, version.backend), model.served_origin
+    index = indices.describe(cluster, index_name or version.index)
+    if version.rules:
+        _try_rules(cluster, index.name, version, model)
+    ranker = ranker_for(cluster, index.name, version, model, rules=())
     with FeatureLogger(cluster, index, origin.featureset, origin.first_pass) as logger:
-        checker = _Checker(ranker, ranker.model, logger)
+        checker = _Checker(ranker, model, logger)
         return checker.check(unchanged=bool(origin.index_state) and origin.index_state == indices.state(cluster, index))
+
+
+def _try_rules(cluster: Cluster, index: str, version: Version, model: Model) -> None:
+    """Fail here if a search with the rules would, in the library or through the template."""
+    ruled = ranker_for(cluster, index, version, model)
+    absent = {name: ["-"] if listed else "-" for name, listed in ruled.inputs.parameters.items()}
+    absent = {name: value for name, value in absent.items() if name not in model.served_origin.inputs.parameters}
+    queries = [Query("", probe.query.text, {**absent, **probe.query.params}) for probe in model.probes[:3]]
+    ruled.pages(queries, 1)
+    if version.template:
+        searches = [Search({"id": version.id, "params": values}) for values in ruled.values(queries)]
+        cluster.msearch(index, searches, template=True)
 
 
 class _Checker:
@@ -64,13 +80,13 @@ class _Checker:
         self.ranker, self.model, self.logger = ranker, model, logger
         self.featureset = model.served_origin.featureset
         self.columns = model.columns_in(self.featureset)
-        self.rescore = ranker.version and ranker.version.template and rescore_in(ranker.version.template)
+        self.rescore = ranker.version and ranker.version.rescore
 
     def check(self, unchanged: bool) -> Check:
         probes = self.model.probes
         old, new, query = self._values_then_and_now(probes)
         if len(old) < (total := sum(len(probe.doc_ids) for probe in probes)) * _LEAST_SHARE_PRESENT:
-            problem = f"index '{self.ranker.index}' has only {len(old)} of the {total} training rows that were sampled"
+            problem = f"index '{self.ranker.index}' has only {len(old)} of {total} sampled training rows"
             return Check(len(old), 0.0, (), [problem])
         drifts = [measure_drift(f, old[:, n], new[:, n], query) for n, f in enumerate(self.featureset.features)]
         problems, blamed = [], [drift.feature for drift in drifts if drift.moved]
@@ -133,7 +149,8 @@ class _Checker:
         asks = self._asks(probes, [probe.doc_ids[: self.model.window] for probe in probes])
         searches = [
             Search(
-                f'{{"size": {len(ask.doc_ids)}, "_source": false, "rescore": {mustache.render(self.rescore or "", ask.values)}, '
+                f'{{"size": {len(ask.doc_ids)}, "_source": false, '
+                f'"rescore": {self._model_rescorer(ask)}, '
                 f'"query": {{"bool": {{"filter": {{"ids": {{"values": {dump_json(ask.doc_ids).decode()}}}}}}}}}}}',
                 ask.preference,
             )
@@ -141,6 +158,11 @@ class _Checker:
         ]
         replies = self.ranker.cluster.msearch(self.ranker.index, searches)
         return self._with_values(probes, [reply["hits"]["hits"] for reply in replies])
+
+    def _model_rescorer(self, ask: Ask) -> str:
+        """Of a list of rescorers, the first is the model's; the next only orders ties."""
+        text = mustache.render(self.rescore or "", ask.values)
+        return dump_json(orjson.loads(text)[0]).decode() if text.startswith("[") else text
 
     def _searched(self, probes: Sequence[Probe]) -> list[_Scored]:
         """Real searches, less the first pass's small part in their scores."""

@@ -1,5 +1,6 @@
 """The stored search template that an application calls: the first pass, the window and one model."""
 
+import json
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +11,6 @@ from ltr_plugin.core.featureset import KEYWORDS, FeatureSet
 from ltr_plugin.core.first_pass import FirstPass
 
 IDS_ONLY = "ids_only"
-_RESCORE_KEY = ',\n"rescore": '
 _PAGING = {"from": 0, "size": 10}
 
 
@@ -35,15 +35,10 @@ def search_template(
     text = (
         f'{{"from": "{{{{from}}}}", "size": "{{{{size}}}}", "query": {query} {mustache.members(selecting)}'
         + _either(IDS_ONLY, ', "_source": false ', decorating)
-        + (f"{_RESCORE_KEY}{rescore}" if rescore else "")
+        + (f', "rescore": {rescore} ' if rescore else "")
         + " }"
     )
     return _for_requests(text, inputs)
-
-
-def rescore_in(template: str) -> str:
-    """The rescore clause of a search template."""
-    return template.rpartition(_RESCORE_KEY)[2].removesuffix(" }")
 
 
 def _for_requests(text: str, inputs: FeatureSet) -> str:
@@ -76,7 +71,4 @@ def _either(name: str, present: str, absent: str) -> str:
 def _literal(tag: str, defaults: Mapping[str, Any]) -> str:
     """What a tag gives for the default, with nothing in it that reads as a tag."""
     rendered = mustache.render(tag, defaults)
-    is_json = "toJson" in tag
-    in_strings = r'"(?:[^"\\]|\\.)*"' if is_json else r".+"
-    plain = re.sub(in_strings, lambda text: text[0].replace("{", "\\u007b"), rendered)
-    return f" {plain} " if is_json else plain
+    return mustache.literal(json.loads(rendered)) if "toJson" in tag else rendered.replace("{", "\\u007b")

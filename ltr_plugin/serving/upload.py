@@ -1,6 +1,6 @@
 """Storing a new version, and making it live if it is the name's first."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -11,10 +11,10 @@ from ltr_plugin.cluster.connection import Cluster
 from ltr_plugin.core import progress
 from ltr_plugin.core.errors import InputError, LtrError, UnsupportedError, VerificationError
 from ltr_plugin.core.model import Model
-from ltr_plugin.serving import live, versions
+from ltr_plugin.core.rules import Rule
+from ltr_plugin.serving import engine_rules, live, versions
 from ltr_plugin.serving.backends import PLANNERS
-from ltr_plugin.serving.ranker import Ranker
-from ltr_plugin.serving.score_check import Check, check_scores
+from ltr_plugin.serving.score_check import Check, check_version
 from ltr_plugin.serving.template import search_template
 from ltr_plugin.serving.versions import Version
 
@@ -24,6 +24,7 @@ class Upload:
     """`live_number` is the version that the name serves now."""
 
     version: Version
+    model: Model
     check: Check
     live_number: int | None
 
@@ -44,31 +45,45 @@ class Upload:
         }
 
 
-def upload(
-    cluster: Cluster, model: Model, name: str, index: str | None = None, *, first_goes_live: bool = True
-) -> Upload:
-    """Store and check a version. If the check fails, it is removed and what is live stays so."""
+def check_name(cluster: Cluster, name: str) -> None:
+    """Refuse a name that is malformed, or that someone else's stored script has."""
     if versions.parse_reference(name)[1] is not None:
         raise InputError(f"Upload under a plain name, not '{name}': the version's number is given by the cluster.")
+    live.history(cluster, name)
+
+
+def upload(
+    cluster: Cluster,
+    model: Model,
+    name: str,
+    index: str | None = None,
+    rules: Sequence[Rule] = (),
+    *,
+    first_goes_live: bool = True,
+) -> Upload:
+    """Store and check a version. If the check fails, it is removed and what is live stays so."""
+    check_name(cluster, name)
     origin = model.served_origin
     described = indices.describe(cluster, index or origin.index)
     if model.window > described.window_limit:
         raise UnsupportedError(
             f"The window of {model.window:,} is above the index's limit, {described.window_limit:,}."
         )
-    live.history(cluster, name)
     created = datetime.now(UTC).isoformat(timespec="seconds")
     draft = Version(name, 0, versions.PENDING, cluster.backend, described.name, str(cluster.engine), created)
     plan = PLANNERS[cluster.backend](cluster, model, origin, f"{name[:40].lower()}-{draft.token[:12]}")
-    template = plan.rescore and search_template(origin.first_pass, origin.inputs, plan.rescore)
-    draft = replace(draft, template=template, stored=plan.stored, store=cluster.store, figures=_figures(model))
+    template = plan.rescore and _template(model, plan.rescore, rules)
+    draft = replace(
+        draft, template=template, rescore=plan.rescore, stored=plan.stored, store=cluster.store,
+        figures=_figures(model), rules=[rule.to_dict() for rule in rules],
+    )  # fmt: skip
     with progress.task("Uploading and checking the model"):
         version = versions.reserve(cluster, draft)
         try:
             plan.store()
             if template:
                 scripts.put_template(cluster, version.id, template)
-            check = check_scores(Ranker.of(cluster, described.name, version, model), cluster)
+            check = check_version(cluster, version, model)
             if check.problems:
                 raise VerificationError(_refusal(cluster, model, check))
         except BaseException:
@@ -80,11 +95,18 @@ def upload(
     if (live_number := live.live_number(cluster, name)) is None and first_goes_live:
         live.make_live(cluster, version, [])
         live_number = version.number
-    return Upload(version, check, live_number)
+    return Upload(version, model, check, live_number)
+
+
+def _template(model: Model, rescore: str, rules: Sequence[Rule]) -> str:
+    rescore = engine_rules.ruled_rescore(rescore, engine_rules.additions(rules, model), model.window)
+    return search_template(
+        engine_rules.ruled_first_pass(rules, model), engine_rules.ruled_inputs(rules, model), rescore
+    )
 
 
 def _figures(model: Model) -> Mapping[str, Any]:
-    kept = {key: model.record[key] for key in ("learner", "validation", "labelled_by") if model.record.get(key)}
+    kept = {key: model.record[key] for key in ("learner", "validation", "model_labellers") if model.record.get(key)}
     return {"features": len(model.features), "window": model.window, **kept}
 
 

@@ -19,9 +19,10 @@ _REFERENCE = re.compile(r"([A-Za-z0-9][\w.-]{0,99})(?:@v?(\d{1,9}))?", re.ASCII)
 
 @dataclass(frozen=True)
 class Version:
-    """`template` is None where the library rescores. `stored` lists what the back end keeps for it.
+    """`template` and its `rescore` clause are None where the library rescores.
 
-    A version is `pending` until it passes the score check. A `deleted` one only keeps its number taken.
+    `stored` lists what the back end keeps for it. A version is `pending` until it passes the score check. A
+    `deleted` one only keeps its number taken.
     """
 
     name: str
@@ -32,6 +33,7 @@ class Version:
     engine: str
     created: str
     template: str | None = None
+    rescore: str | None = None
     stored: Sequence[Sequence[str]] = ()
     store: str | None = None
     figures: Mapping[str, Any] = field(default_factory=dict)
@@ -113,4 +115,4 @@ def remove(cluster: Cluster, version: Version) -> None:
     if version.state == PENDING:
         records.delete(cluster, version.id)
     else:
-        save(cluster, replace(version, state=DELETED, template=None, stored=()))
+        save(cluster, replace(version, state=DELETED, template=None, rescore=None, stored=()))

@@ -1,0 +1,130 @@
+"""`models list`, `verify`, `promote`, `rollback` and `delete`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ltr_plugin.cli import display
+from ltr_plugin.cli.command import Output
+
+if TYPE_CHECKING:
+    from ltr_plugin.pipeline.models import Release
+
+Reference = Annotated[str, typer.Argument(metavar="NAME", help="NAME, or NAME@v2 for one version.")]
+Number = Annotated[int | None, typer.Option("--version", min=1, help="The same as NAME@vN.")]
+CheckedIndex = Annotated[str | None, typer.Option("--index", help="Default: the index that it was uploaded for.")]
+Force = Annotated[bool, typer.Option("--force", help="Go ahead even if it is not better, or its features moved.")]
+
+
+def list_models(cluster: Any, name: Annotated[str | None, typer.Argument(help="Default: all.")] = None) -> Output:
+    """List the cluster's versions, their figures, and which are live."""
+    from ltr_plugin.pipeline.models import list_models
+
+    models = [entry.to_dict() for entry in list_models(name, cluster=cluster)]
+    columns = [
+        "Version",
+        "",
+        "Back end",
+        "Index",
+        "Learner",
+        "Features",
+        "Window",
+        "Validation",
+        "Compared live",
+        "Created",
+    ]
+    rows = [
+        [
+            f"{model['name']}@v{model['version']}",
+            "live" if model["live"] else "unfinished" if model["state"] == "pending" else "",
+            *(model.get(key) for key in ("backend", "index", "learner", "features", "window")),
+            _figure(model.get("validation"), "model", bool(model.get("model_labellers"))),
+            _figure(model.get("compared"), "value", model.get("compared", {}).get("model_labelled")),
+            model["created"][:16].replace("T", " "),
+        ]
+        for model in models
+    ]
+    empty = f"{cluster.transport.label} has no models yet."
+    data = {"backend": cluster.backend, "models": models}
+    return Output(data, lambda: display.table(columns, rows) if rows else display.line(empty))
+
+
+def verify(reference: Reference, cluster: Any, version: Number = None, index: CheckedIndex = None) -> Output:
+    """Check that the engine still scores as the model does, on features of the same scale."""
+    from ltr_plugin.pipeline.models import verify
+
+    result = verify(_versioned(reference, version), index=index, cluster=cluster)
+    check, name = result.check, f"{result.version.id} (back end: {result.version.backend})"
+    message = (
+        f"{name} is sound: {check.rows:,} served scores are within {check.largest_difference:.0e} of the model's, "
+        f"and its {len(check.drifts)} features have kept their scale."
+        if result.ok
+        else f"{name} has gone wrong: {'; '.join(check.problems)}.\nLog the features again, train and promote."
+    )
+    data = {"model": result.version.id, "backend": result.version.backend, **check.to_dict()}
+    return Output(data, lambda: display.line(message), exit_code=0 if result.ok else 1)
+
+
+def promote(
+    reference: Reference,
+    cluster: Any,
+    version: Number = None,
+    judgments: Annotated[Path | None, typer.Option(help="Promote only if it beats the live version on these.")] = None,
+    metric: Annotated[str, typer.Option(help="What to compare by.")] = "ndcg@10",
+    index: CheckedIndex = None,
+    force: Force = False,
+) -> Output:
+    """Make a version live; by default, the newest."""
+    from ltr_plugin.pipeline.models import promote
+
+    reference = _versioned(reference, version)
+    return _released(promote(reference, judgments, force=force, metric=metric, index=index, cluster=cluster))
+
+
+def rollback(name: Annotated[str, typer.Argument(metavar="NAME")], cluster: Any, force: Force = False) -> Output:
+    """Go back to the version that was live before."""
+    from ltr_plugin.pipeline.models import rollback
+
+    return _released(rollback(name, force=force, cluster=cluster))
+
+
+def delete(
+    reference: Reference,
+    cluster: Any,
+    version: Number = None,
+    everything: Annotated[bool, typer.Option("--all", help="Retire the name, live version and all.")] = False,
+) -> Output:
+    """Delete a version that is not live."""
+    from ltr_plugin.pipeline.models import delete_model
+
+    deleted = delete_model(_versioned(reference, version), everything=everything, cluster=cluster)
+    ids = [each.id for each in deleted]
+    return Output({"backend": deleted[-1].backend, "deleted": ids}, lambda: display.line(f"Deleted {', '.join(ids)}."))
+
+
+def _versioned(reference: str, number: int | None) -> str:
+    return f"{reference}@v{number}" if number else reference
+
+
+def _figure(figure: dict[str, Any] | None, key: str, model_labelled: bool) -> str | None:
+    return figure and f"{figure[key]:.4f} {figure['metric']}{' (model-labelled)' * model_labelled}" or None
+
+
+def _released(release: "Release") -> Output:
+    version, comparison = release.version, release.comparison
+    was = (
+        "it already was"
+        if release.previous == version.number
+        else f"v{release.previous} was"
+        if release.previous
+        else "none was"
+    )
+
+    def show() -> None:
+        if comparison:
+            display.line(comparison.verdict)
+        display.line(f"{version.id} is live; {was} (back end: {version.backend}).")
+
+    data = {"name": version.name, "version": version.number, "previous": release.previous, "backend": version.backend}
+    return Output(data | {"comparison": comparison and comparison.to_dict()}, show)

@@ -1,0 +1,116 @@
+"""`search`."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ltr_plugin.cli import display
+from ltr_plugin.cli.command import Output
+from ltr_plugin.cli.options import FirstPassFile, RulesFile
+from ltr_plugin.core.errors import InputError
+from ltr_plugin.core.files import dump_json
+
+if TYPE_CHECKING:
+    from ltr_plugin.pipeline.search import Inspection
+    from ltr_plugin.serving.ranker import Hit
+
+_TITLE_WIDTH = 70
+
+
+def search(
+    text: Annotated[str, typer.Argument(help="What a user would type.")],
+    cluster: Any,
+    index: Annotated[str | None, typer.Option(help="Default: the one that the model was uploaded for.")] = None,
+    model: Annotated[str | None, typer.Option(help="NAME or NAME@v2. Default: the first pass alone.")] = None,
+    param: Annotated[list[str] | None, typer.Option(help='NAME=VALUE for the template; a list is ["a","b"].')] = None,
+    size: Annotated[int, typer.Option(min=1, help="Hits on the page.")] = 10,
+    start: Annotated[int, typer.Option("--from", min=0, help="Hits to skip.")] = 0,
+    explain: Annotated[bool, typer.Option("--explain", help="Show what each feature added to each score.")] = False,
+    why: Annotated[list[str] | None, typer.Option(help="Say why the document with this id is not shown.")] = None,
+    rules: RulesFile = None,
+    min_probability: Annotated[float | None, typer.Option(min=0, max=1, help="Leave out less likely hits.")] = None,
+    first_pass: FirstPassFile = None,
+    title_field: Annotated[str | None, typer.Option(help="The field to show for each hit.")] = None,
+    show_request: Annotated[bool, typer.Option("--show-request", help="Print the request too.")] = False,
+) -> Output:
+    """Search, and show each hit's rank before and after the model."""
+    from ltr_plugin.pipeline.search import inspect_search
+
+    found = inspect_search(
+        text, index=index, model=model, params=_params(param or []), size=size, start=start, explain=explain,
+        why=why or (), rules=rules, min_probability=min_probability, first_pass=first_pass, title_field=title_field,
+        cluster=cluster,
+    )  # fmt: skip
+    version = found.ranker.version
+    data = {
+        "backend": version.backend if version else cluster.backend,
+        "model": version and version.id,
+        "hits": [_hit_data(found, hit) for hit in found.hits],
+        "why": [vars(place) | {"hit": place.hit and _hit_data(found, place.hit)} for place in found.whereabouts],
+        "request": found.request,
+    }
+    return Output(data, lambda: _show(found, data["backend"], show_request))
+
+
+def _params(pairs: list[str]) -> dict[str, Any]:
+    from ltr_plugin.core.tables import parameter_value
+
+    if wrong := [pair for pair in pairs if "=" not in pair]:
+        raise InputError(f"Write --param as NAME=VALUE, not '{wrong[0]}'.")
+    return {name.strip(): parameter_value(value) for name, _, value in (pair.partition("=") for pair in pairs)}
+
+
+def _hit_data(found: "Inspection", hit: "Hit") -> dict[str, Any]:
+    explanation = found.explanations.get(hit.doc_id)
+    return {
+        **asdict(hit),
+        "title": found.titles.get(hit.doc_id),
+        "first_pass_rank": found.first_pass_ranks.get(hit.doc_id),
+        **({"explanation": asdict(explanation)} if explanation else {}),
+    }
+
+
+def _show(found: "Inspection", backend: Any, show_request: bool) -> None:
+    version = found.ranker.version
+    display.line(f"{version.id if version else 'The first pass'} on {found.ranker.index} (back end: {backend})\n")
+    columns: dict[str, list[Any]] = {"Rank": [hit.rank for hit in found.hits]}
+    if version:
+        columns["First pass"] = [found.first_pass_ranks.get(hit.doc_id) for hit in found.hits]
+    columns["Score"] = [hit.score for hit in found.hits]
+    if any(hit.probability is not None for hit in found.hits):
+        columns["Relevant"] = [None if hit.probability is None else f"{hit.probability:.0%}" for hit in found.hits]
+    columns["Id"] = [hit.doc_id for hit in found.hits]
+    columns["Title"] = [found.titles.get(hit.doc_id, "")[:_TITLE_WIDTH] for hit in found.hits]
+    if any(hit.rules for hit in found.hits):
+        columns["Moved by"] = [", ".join(hit.rules) for hit in found.hits]
+    display.table(list(columns), zip(*columns.values(), strict=True)) if found.hits else display.line("No hits.")
+    for hit in found.hits:
+        _show_explanation(found, hit)
+    for place in found.whereabouts:
+        title = found.titles.get(place.doc_id)
+        display.line(f"\n{place.doc_id}{f' ({title[:_TITLE_WIDTH]})' if title else ''} {place.message}.")
+        if place.hit and place.reason != "shown":
+            _show_explanation(found, place.hit)
+    if show_request:
+        request = found.request
+        display.line(f"\n{request['method']} {request['path']}\n{dump_json(request['body'], indent=True).decode()}")
+
+
+def _show_explanation(found: "Inspection", hit: "Hit") -> None:
+    if not (explanation := found.explanations.get(hit.doc_id)):
+        return
+    rows = [[part.name, part.value, part.contribution] for part in explanation.features]
+    rows.append(["(an average document)", None, explanation.base])
+    rows.append(
+        [
+            "(first pass, to order ties)" if explanation.features else "(first pass: past the window)",
+            None,
+            explanation.first_pass,
+        ]
+    )
+    if explanation.rules or hit.rules:
+        rows.append([f"(rules: {', '.join(hit.rules) or 'others are buried'})", None, explanation.rules])
+    rows.append(["= score", None, explanation.total])
+    title = f"\n{hit.rank}. {found.titles.get(hit.doc_id, '')[:_TITLE_WIDTH]} ({hit.doc_id})"
+    display.table(["Feature", "Value", "Adds"], rows, title)

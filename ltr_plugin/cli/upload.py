@@ -1,0 +1,97 @@
+"""`upload` and `train-upload`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ltr_plugin.cli import display, train
+from ltr_plugin.cli.command import Output
+from ltr_plugin.cli.options import FirstPassFile, ModelName, RulesFile
+from ltr_plugin.training.learners import DEFAULT_LEARNER
+
+if TYPE_CHECKING:
+    from ltr_plugin.serving.upload import Upload
+
+ServedIndex = Annotated[str | None, typer.Option("--index", help="Default: the index that was logged.")]
+
+
+def upload(
+    model: Annotated[Path, typer.Argument(help="A model from `train`, or one from XGBoost or LightGBM.")],
+    name: ModelName,
+    cluster: Any,
+    index: ServedIndex = None,
+    window: Annotated[int | None, typer.Option(min=1, help="Hits to rescore. Default: the model's own.")] = None,
+    rules: RulesFile = None,
+    examples: Annotated[Path | None, typer.Option(help="For another library's model: what it was trained on.")] = None,
+    featureset: Annotated[Path | None, typer.Option(help="For such a model, with --index: its features.")] = None,
+    first_pass: FirstPassFile = None,
+) -> Output:
+    """Store a model as a new version, check its scores in the engine, and serve it if it is the first."""
+    from ltr_plugin.pipeline.upload import upload
+
+    done = upload(
+        model, name, index=index, window=window, rules=rules, cluster=cluster, examples=examples,
+        featureset=featureset, first_pass=first_pass,
+    )  # fmt: skip
+    return Output(done.to_dict(), lambda: show_upload(done))
+
+
+def train_upload(
+    examples: train.ExamplesArgument,
+    name: ModelName,
+    cluster: Any,
+    output: Annotated[Path | None, typer.Option(help="Also save the model's file.")] = None,
+    index: ServedIndex = None,
+    rules: RulesFile = None,
+    learner: train.LearnerOption = DEFAULT_LEARNER,
+    param: train.ParamOption = None,
+    window: train.WindowOption = None,
+    metric: train.MetricOption = "ndcg@10",
+    split: train.SplitOption = "query",
+    unjudged: train.UnjudgedOption = "lowest",
+    feature: train.FeatureOption = None,
+    seed: train.SeedOption = 0,
+) -> Output:
+    """Train for this cluster's back end, then upload."""
+    from ltr_plugin.pipeline.upload import train_upload
+
+    done = train_upload(
+        examples, name, index=index, rules=rules, cluster=cluster, output=output, learner=learner,
+        params=train.parse_params(param), window=window, metric=metric, split=split, unjudged=unjudged,
+        features=feature, seed=seed,
+    )  # fmt: skip
+
+    def show() -> None:
+        train.show_training(done.model)
+        display.line()
+        show_upload(done)
+
+    return Output(done.to_dict() | {"training": train.training_summary(done.model)}, show)
+
+
+def show_upload(done: "Upload") -> None:
+    version, check = done.version, done.check
+    display.line(
+        f"Uploaded {version.id} (back end: {version.backend}). On {check.rows:,} rows, the served scores are within "
+        f"{check.largest_difference:.0e} of the model's."
+    )
+    if done.is_live:
+        show_how_to_call(done)
+    else:
+        still = f"v{done.live_number} is still live" if done.live_number else "It is not live"
+        display.line(f"{still}. To release this one: ltr-plugin models promote {version.id} --judgments FILE")
+
+
+def show_how_to_call(done: "Upload") -> None:
+    version = done.version
+    if not version.template:
+        display.line(f'It is live. The library rescores: ltr_plugin.search("...", model="{version.name}")')
+        return
+    inputs = done.model.served_origin.inputs
+    others = "".join(f', "{name}": ...' for name in inputs.parameters if name not in ("keywords", *inputs.text_params))
+    display.line("It is live. Your application calls:")
+    display.line(f"  POST /{version.index}/_search/template")
+    display.line(f'  {{"id": "{version.name}", "params": {{"keywords": "..."{others}, "from": 0, "size": 10}}}}')
+    if only_here := [rule["name"] for rule in version.rules if rule.keys() & {"cap", "near_duplicates"}]:
+        display.line(f"Only the library's search applies: {', '.join(only_here)}.")

@@ -1,0 +1,57 @@
+"""`upload` and `train_upload`."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+from ltr_plugin.core.errors import InputError
+from ltr_plugin.core.files import PathLike, open_bytes
+from ltr_plugin.core.model import Model
+from ltr_plugin.pipeline.connecting import connect
+from ltr_plugin.pipeline.rule_files import rules_from
+from ltr_plugin.serving.upload import Upload, check_name
+from ltr_plugin.serving.upload import upload as store
+
+
+def upload(
+    model: Any,
+    name: str,
+    *,
+    index: str | None = None,
+    window: int | None = None,
+    rules: Any = None,
+    cluster: Any = None,
+    **importing: Any,
+) -> Upload:
+    """Store a Model, or its file, as a name's next version, and check its scores in the engine.
+
+    A model from XGBoost or LightGBM is imported first, with `import_model`'s options.
+    """
+    cluster, rules = connect(cluster), rules_from(rules)
+    importing = {option: value for option, value in importing.items() if value}
+    if isinstance(model, str | os.PathLike) and _is_ours(model):
+        model = Model.load(model)
+    if not isinstance(model, Model):
+        from ltr_plugin.pipeline.import_model import import_model
+
+        model = import_model(model, index=index, window=window, cluster=cluster, **importing)
+    elif importing:
+        raise InputError(f"This model carries its own features and first pass. Leave out: {', '.join(importing)}.")
+    return store(cluster, replace(model, window=window) if window else model, name, index, rules or ())
+
+
+def train_upload(
+    examples: Any, name: str, *, index: str | None = None, rules: Any = None, cluster: Any = None, **training: Any
+) -> Upload:
+    """Train for this cluster's back end, then upload. The other options are `train`'s."""
+    from ltr_plugin.pipeline.train import train
+
+    cluster, rules = connect(cluster), rules_from(rules)
+    check_name(cluster, name)
+    return store(cluster, train(examples, backend=cluster.backend, **training), name, index, rules or ())
+
+
+def _is_ours(path: PathLike) -> bool:
+    with open_bytes(path) as stream:
+        head = stream.read(4096)
+    return b'"format"' in head and b'"kind"' in head

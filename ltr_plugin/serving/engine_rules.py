@@ -1,0 +1,97 @@
+"""The rules that an engine applies: exclusions in the first pass, and the others as additions to the score."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ltr_plugin.core import mustache
+from ltr_plugin.core.featureset import Feature, FeatureSet
+from ltr_plugin.core.first_pass import FirstPass
+from ltr_plugin.core.model import Model
+from ltr_plugin.core.rules import Rule
+
+_WHEN_SCRIPT = "params.texts.contains(params.text.trim().toLowerCase(Locale.ROOT))"
+_PIN_ENTRY = 64  # times the highest first-pass score seen, so that a pinned document is in the window
+
+
+@dataclass(frozen=True)
+class Addition:
+    """`amount` goes to the hits that match `query` or, so that no score falls, to those that do not."""
+
+    rule: Rule
+    query: dict[str, Any]
+    amount: float
+    to_matches: bool = True
+
+
+def score_spread(model: Model) -> float:
+    """The standard deviation of the model's scores on its probes: the unit in which rules move hits."""
+    columns = model.columns_in(model.served_origin.featureset)
+    scores = [model.predict(probe.values[:, columns]) for probe in model.probes]
+    return (float(np.concatenate(scores).std()) if scores else 0.0) or 1.0
+
+
+def additions(rules: Sequence[Rule], model: Model) -> list[Addition]:
+    """Boosts, then buries that outweigh them and the model, then pins that outweigh all."""
+    spread = score_spread(model)
+    found = [
+        Addition(rule, rule.target, abs(rule.settings["by"]) * spread, rule.settings["by"] > 0)
+        for rule in rules
+        if rule.action == "boost"
+    ]
+    step = model.scorer.bounds[1] + sum(addition.amount for addition in found)
+    buried = [Addition(rule, rule.target, step, to_matches=False) for rule in rules if rule.action == "bury"]
+    pins = [(rule, doc_id) for rule in rules if rule.action == "pin" for doc_id in rule.target]
+    firsts = {doc_id: place for place, (_, doc_id) in reversed(list(enumerate(pins)))}
+    pinned = [
+        Addition(rule, {"ids": {"values": [doc_id]}}, step * (len(buried) + 1) * (len(pins) - place))
+        for place, (rule, doc_id) in enumerate(pins)
+        if rule.when or firsts[doc_id] == place
+    ]
+    return [*found, *buried, *pinned]
+
+
+def ruled_first_pass(rules: Sequence[Rule], model: Model) -> FirstPass:
+    """The first pass, less what is excluded and with what is pinned."""
+    origin = model.served_origin
+    entry = (origin.top_score or 1.0) * _PIN_ENTRY
+    pinned = [_scoring(_limited({"ids": {"values": r.target}}, r), entry) for r in rules if r.action == "pin"]
+    excluded = [_limited(rule.target, rule) for rule in rules if rule.action == "exclude"]
+    if not pinned and not excluded:
+        return origin.first_pass
+    return replace(
+        origin.first_pass, query={"bool": {"should": [origin.first_pass.query, *pinned], "must_not": excluded}}
+    )
+
+
+def ruled_rescore(rescore: str, added: Sequence[Addition], window: int) -> str:
+    """The model's rescorer, and after it one that makes the additions."""
+    if not added:
+        return rescore
+    clauses = []
+    for addition in added:
+        matches = _limited(addition.query, addition.rule)
+        clauses.append(_scoring(matches if addition.to_matches else {"bool": {"must_not": matches}}, addition.amount))
+    second = {"window_size": window, "query": {"rescore_query": {"bool": {"should": clauses}}}}
+    return f"[ {rescore.strip('[]')} , {mustache.as_text(second)} ]"
+
+
+def ruled_inputs(rules: Sequence[Rule], model: Model) -> FeatureSet:
+    """The model's inputs, and the parameters that the rules' queries read."""
+    inputs = model.served_origin.inputs
+    queries = [rule.target for rule in rules if isinstance(rule.target, dict)]
+    return replace(inputs, features=(*inputs.features, Feature("(rules)", {"rules": queries})))
+
+
+def _scoring(query: dict[str, Any], score: float) -> dict[str, Any]:
+    return {"constant_score": {"filter": query, "boost": score}}
+
+
+def _limited(query: dict[str, Any], rule: Rule) -> dict[str, Any]:
+    """Mustache cannot compare texts, so a script decides `when`."""
+    if not rule.when:
+        return query
+    params = {"texts": list(rule.when), "text": "{{keywords}}"}
+    return {"bool": {"filter": [query, {"script": {"script": {"source": _WHEN_SCRIPT, "params": params}}}]}}

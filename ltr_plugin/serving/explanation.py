@@ -1,0 +1,110 @@
+"""Why a hit has its score, and why a document is not on the page."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from ltr_plugin.cluster import indices
+from ltr_plugin.cluster.feature_logger import Ask, FeatureLogger
+from ltr_plugin.core.attribution import contributions
+from ltr_plugin.core.tables import Query
+from ltr_plugin.serving.ranker import Hit, Ranker
+
+_DEEPEST_LOOK = 1000
+
+
+@dataclass(frozen=True)
+class FeaturePart:
+    name: str
+    value: float
+    contribution: float
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """The served score is `base`, plus each feature's contribution, plus `first_pass` and `rules`.
+
+    `first_pass` is that score's tiny share, which orders ties; past the window it is the whole score.
+    """
+
+    base: float
+    features: Sequence[FeaturePart]
+    first_pass: float
+    rules: float
+
+    @property
+    def total(self) -> float:
+        return self.base + sum(part.contribution for part in self.features) + self.first_pass + self.rules
+
+
+@dataclass(frozen=True)
+class Whereabouts:
+    """`reason` is shown, not_in_index, excluded, not_matched, outside_window or scored_low."""
+
+    doc_id: str
+    reason: str
+    message: str
+    hit: Hit | None = None
+
+
+def explain(ranker: Ranker, query: Query, hits: Sequence[Hit]) -> dict[str, Explanation]:
+    assert ranker.model and ranker.version
+    model, origin = ranker.model, ranker.model.served_origin
+    cluster = ranker.cluster.with_store(ranker.version.store, ranker.version.backend)
+    ids = [hit.doc_id for hit in hits]
+    with FeatureLogger(
+        cluster, indices.describe(cluster, ranker.index), origin.featureset, origin.first_pass
+    ) as logger:
+        logged = logger.log([Ask(ranker.values([query])[0], ids)])[0]
+    values = logged.values[:, model.columns_in(origin.featureset)]
+    added, base = contributions(model, values)
+    first_scores = _first_pass_scores(ranker, query, ids)
+    explanations = {}
+    for hit in hits:
+        if not ranker.rescored(hit) or hit.doc_id not in logged.doc_ids:
+            explanations[hit.doc_id] = Explanation(0.0, (), hit.score, 0.0)
+            continue
+        row = logged.doc_ids.index(hit.doc_id)
+        parts = map(FeaturePart, model.features, values[row].tolist(), added[row].tolist())
+        ordered = sorted(parts, key=lambda part: -abs(part.contribution))
+        tie_part = first_scores.get(hit.doc_id, 0.0) * model.tie_weight
+        explanations[hit.doc_id] = Explanation(float(base), ordered, tie_part, hit.added_by_rules)
+    return explanations
+
+
+def locate(ranker: Ranker, query: Query, doc_id: str, page: Sequence[Hit]) -> Whereabouts:
+    """Where a document stands for this search, and why it is not on the page if it is not."""
+    for hit in page:
+        if hit.doc_id == doc_id:
+            return Whereabouts(doc_id, "shown", f"is on this page, at rank {hit.rank}", hit)
+    if not indices.documents(ranker.cluster, ranker.index, [doc_id], source=False):
+        return Whereabouts(doc_id, "not_in_index", f"is not in index '{ranker.index}'")
+    for rule in ranker.rules:
+        if rule.action == "exclude" and rule.applies_to(query.text) and _scores(ranker, query, rule.target, [doc_id]):
+            return Whereabouts(doc_id, "excluded", f"is excluded by the rule '{rule.name}'")
+    window = ranker.model.window if ranker.model else 0
+    depth = min(max(_DEEPEST_LOOK, window), indices.describe(ranker.cluster, ranker.index).window_limit)
+    found = next(
+        (hit for hit in ranker.search(query.text, query.params, depth, source=False) if hit.doc_id == doc_id), None
+    )
+    if found is None and not _first_pass_scores(ranker, query, [doc_id]):
+        return Whereabouts(doc_id, "not_matched", "does not match the first pass, so no model sees it")
+    place = f"at rank {found.rank:,}" if found else f"below rank {depth:,}"
+    if ranker.model and not (found and ranker.rescored(found)):
+        return Whereabouts(
+            doc_id, "outside_window", f"matches {place}, outside the window of {window:,} that is rescored", found
+        )
+    moved = f", moved by {', '.join(map(repr, found.rules))}" if found and found.rules else ""
+    return Whereabouts(doc_id, "scored_low", f"is scored, and stands {place}{moved}", found)
+
+
+def _first_pass_scores(ranker: Ranker, query: Query, ids: Sequence[str]) -> dict[str, float]:
+    return _scores(ranker, query, ranker.first_pass.query, ids, ranker.first_pass.selecting_options)
+
+
+def _scores(
+    ranker: Ranker, query: Query, clause: Mapping[str, object], ids: Sequence[str], options: Mapping[str, object] = {}
+) -> dict[str, float]:
+    """The scores of those of these documents that match a clause."""
+    limited = replace(ranker.first_pass, query=dict(clause), options=options)
+    hits = Ranker(ranker.cluster, ranker.index, limited, ranker.inputs, only=ids).pages([query], len(ids))[0]
+    return {hit["_id"]: hit["_score"] for hit in hits}

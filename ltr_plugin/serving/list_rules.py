@@ -1,0 +1,49 @@
+"""The rules that compare hits with one another, which only the library can apply.
+
+Each reorders a fixed head of the list, whatever page is asked for, so pages repeat and lose nothing.
+"""
+
+import re
+from collections import Counter
+from typing import Any
+
+from ltr_plugin.core.rules import Rule
+
+RawHit = dict[str, Any]
+
+
+def penalise_near_duplicates(hits: list[RawHit], rule: Rule, spread: float) -> list[RawHit]:
+    """Lower each hit whose words overlap (by Jaccard's index) with those of a better one."""
+    better: list[set[str]] = []
+    for hit in hits:
+        words = set(re.findall(r"\w+", " ".join(map(str, _values(hit, rule))).casefold()))
+        alike = (len(words & other) >= rule.settings["similarity"] * len(words | other) for other in better)
+        if words and not hit.get("_pinned") and any(alike):
+            penalty = abs(rule.settings["by"]) * spread
+            hit["_score"] -= penalty
+            hit["_rules"][rule.name] = -penalty
+            hit["_added"] -= penalty
+        better.append(words)
+    return sorted(hits, key=lambda hit: -hit["_score"])
+
+
+def cap(hits: list[RawHit], rule: Rule) -> list[RawHit]:
+    """Hold back the hits that would put too many of one value in the top; they come right after it."""
+    counts: Counter[str] = Counter()
+    top: list[RawHit] = []
+    held: list[RawHit] = []
+    for place, hit in enumerate(hits):
+        if len(top) == rule.settings["in_top"]:
+            return top + held + hits[place:]
+        values = set(map(str, _values(hit, rule)))
+        if not hit.get("_pinned") and any(counts[value] >= rule.settings["at_most"] for value in values):
+            hit["_rules"][rule.name] = 0.0
+            held.append(hit)
+        else:
+            counts.update(values)
+            top.append(hit)
+    return top + held
+
+
+def _values(hit: RawHit, rule: Rule) -> list[Any]:
+    return hit.get("fields", {}).get(rule.target, [])
