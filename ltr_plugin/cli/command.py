@@ -1,7 +1,9 @@
 """What every command shares: `--json`, the cluster's options, and one message for a failure."""
 
 import functools
+import getpass
 import inspect
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,10 +16,17 @@ from ltr_plugin.core.errors import LtrError
 
 _PANEL = "Cluster"
 _CLUSTER_OPTIONS: dict[str, tuple[Any, str, str]] = {
-    "url": (str, "LTR_URL", "The cluster. Default: the local node if it runs, else localhost:9200."),
+    "url": (str, "LTR_URL", "The cluster, or several of its nodes as A,B. Default: the local node, or localhost:9200."),
     "backend": (str, "LTR_BACKEND", "plugin, script, native or client. Default: detected."),
     "store": (str, "LTR_STORE", "A named feature store of the plugin."),
     "ca_cert": (Path, "LTR_CA_CERT", "A private certificate authority, as a PEM file."),
+    "client_cert": (Path, "LTR_CLIENT_CERT", "A client certificate, as a PEM file."),
+    "client_key": (Path, "LTR_CLIENT_KEY", "Its key, if that is in another file."),
+    "insecure": (bool, "LTR_INSECURE", "Do not check the cluster's certificate."),
+    "user": (str, "LTR_USER", "The password is LTR_PASSWORD, or is asked for. Or set LTR_API_KEY or LTR_TOKEN."),
+    "aws_region": (str, "LTR_AWS_REGION", "Sign requests for Amazon OpenSearch Service in this region."),
+    "rate_limit": (float, "LTR_RATE_LIMIT", "At most this many searches a second."),
+    "retry_seconds": (float, "LTR_RETRY_SECONDS", "How long to retry a request that fails. Default: 60."),
 }
 
 
@@ -33,6 +42,10 @@ class Output:
 def _option(name: str, kind: Any, default: Any, *flags: str, **settings: Any) -> inspect.Parameter:
     annotation = Annotated[kind, typer.Option(*flags, **settings)]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def _ask(question: str) -> str | None:
+    return getpass.getpass(question) if sys.stdin.isatty() else None
 
 
 def command(function: Callable[..., Output]) -> Callable[..., None]:
@@ -64,7 +77,7 @@ def command(function: Callable[..., Output]) -> Callable[..., None]:
             if "cluster" in own:
                 from ltr_plugin.pipeline.connecting import connect
 
-                arguments["cluster"] = connect(**{name: arguments.pop(name) for name in _CLUSTER_OPTIONS})
+                arguments["cluster"] = connect(**{name: arguments.pop(name) for name in _CLUSTER_OPTIONS}, ask=_ask)
             output = function(**arguments)
         except (LtrError, OSError, MemoryError) as error:
             display.failure(str(error) or "Out of memory.", as_json)

@@ -1,9 +1,14 @@
 """Running batches of requests side by side, with bounded memory and results in order."""
 
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
+from queue import SimpleQueue
 from typing import TypeVar
+
+from ltr_plugin.cluster import pacing
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -16,14 +21,42 @@ def chunks(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
 
 
 def in_order(work: Callable[[T], R], batches: Iterable[T], concurrency: int = DEFAULT_CONCURRENCY) -> Iterator[R]:
-    pool = ThreadPoolExecutor(concurrency)
+    """After a failure no further request is sent. After Ctrl-C a request that hangs is left behind.
+
+    The standard pool cannot do the latter: Python joins its threads at exit.
+    """
+    jobs: SimpleQueue[tuple[T, Future[R]] | None] = SimpleQueue()
+    stop = threading.Event()
+
+    def serve() -> None:
+        pacing.this_thread.stop = stop
+        while (job := jobs.get()) and not stop.is_set():
+            try:
+                job[1].set_result(work(job[0]))
+            except BaseException as error:
+                job[1].set_exception(error)
+
+    workers: list[threading.Thread] = []
     running: deque[Future[R]] = deque()
+    interrupted = False
     try:
         for batch in batches:
-            running.append(pool.submit(work, batch))
+            running.append(Future())
+            jobs.put((batch, running[-1]))
+            if len(workers) < concurrency:
+                workers.append(threading.Thread(target=serve, daemon=True))
+                workers[-1].start()
             if len(running) > 2 * concurrency:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+    except (KeyboardInterrupt, GeneratorExit):
+        interrupted = True
+        raise
     finally:
-        pool.shutdown(cancel_futures=True)
+        stop.set()
+        for _ in workers:
+            jobs.put(None)
+        deadline = time.monotonic() + pacing.CLEANUP_SECONDS
+        for worker in filter(threading.Thread.is_alive, workers):
+            worker.join(max(0, deadline - time.monotonic()) if interrupted else None)

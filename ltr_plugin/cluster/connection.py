@@ -1,20 +1,24 @@
 """A cluster: requests that are retried, searches that are whole, and errors that say what to do."""
 
 import copy
+from collections import deque
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
 from ltr_plugin.cluster import detection, replies
 from ltr_plugin.cluster.pacing import Pacer
+from ltr_plugin.cluster.refusals import gave_up, never_answered, refusal
+from ltr_plugin.cluster.replies import Setback
 from ltr_plugin.cluster.transport import NoReplyError, Transport
-from ltr_plugin.core.errors import ClusterError
 from ltr_plugin.core.files import dump_json
 
 JSON = "application/json"
 NDJSON = "application/x-ndjson"
+_FIRST_CONTACT_TRIES = 5
+_QUIET_TRIES = 8
 
 Reply = dict[str, Any]
 Flaw = Callable[[Reply], str | None]
@@ -74,29 +78,24 @@ class Cluster:
         absent: Collection[int] = (),
         content_type: str = JSON,
         flaw: Flaw | None = None,
+        searches: int = 0,
     ) -> Any:
-        """The reply's body, or None for a status in `absent`. A reply in which `flaw` finds one is asked again."""
+        """The reply's body, or None for a status in `absent`. A reply in which `flaw` finds one is asked again.
+
+        `searches` is what the request counts against the rate limit.
+        """
         payload = None if body is None else _encode(body)
-        for _ in self.pacer.attempts():
-            try:
-                status, reply = self.transport.send(method, route, params or {}, payload, content_type)
-            except NoReplyError as error:
-                if not self._has_answered:
-                    raise ClusterError(
-                        f"{error} Check --url or LTR_URL, or run a local node with `ltr-plugin node start`."
-                    ) from error
-                problem: str | None = str(error).rstrip(".")
-                continue
-            self._has_answered = True
-            if status in absent:
-                return None
-            if status in replies.PASSING_STATUSES:
-                problem = f"HTTP {status}: {replies.reason(reply)}"
-            elif status >= 300 or not isinstance(reply, dict | list):
-                raise self._refusal(f"{method} {route}", status, reply)
-            elif not (flaw and (problem := flaw(reply))):  # type: ignore[arg-type]
+        for attempt in self.pacer.attempts():
+            self.pacer.wait(searches)
+            reply = self._exchange(method, route, params, payload, content_type, absent, attempt)
+            if isinstance(reply, Setback):
+                setback = reply
+            elif reply is not None and flaw and (problem := flaw(reply)):
+                setback = self._flawed(f"{method} {route}", reply, problem)
+            else:
                 return reply
-        raise self._gave_up(f"{method} {route}", problem)
+            self._heed(setback, attempt)
+        raise gave_up(self, f"{method} {route}", setback)
 
     def search(
         self,
@@ -111,9 +110,8 @@ class Cluster:
         search = search if isinstance(search, Search) else Search(search)
         if search.preference:
             params = {**(params or {}), "preference": search.preference}
-        self.pacer.wait()
         route = path(index, "_search") + ("/template" if template else "")
-        return self.request("POST", route, search.body, params, flaw=lambda reply: _flaw(reply, flaw))
+        return self.request("POST", route, search.body, params, flaw=lambda reply: _flaw(reply, flaw), searches=1)
 
     def msearch(
         self,
@@ -124,42 +122,85 @@ class Cluster:
         template: bool = False,
         flaw: Flaw | None = None,
     ) -> list[Reply]:
-        """A whole reply for each search, in order. Only the items that failed are sent again."""
-        route = path(index, "_msearch") + ("/template" if template else "")
+        """A whole reply for each search, in order. Batches follow the pacer, and only what failed is sent again."""
+        route, what = path(index, "_msearch") + ("/template" if template else ""), f"a search on '{index}'"
         answers: list[Reply] = [{} for _ in searches]
-        pending = list(range(len(searches)))
-        if not pending:
-            return answers
-        for _ in self.pacer.attempts():
-            self.pacer.wait(len(pending))
-            body = b"".join(_lines(searches[place]) for place in pending)
-            items = self.request("POST", route, body, params, content_type=NDJSON)["responses"]
-            problems = {}
-            for place, item in zip(pending, items, strict=True):
-                answers[place] = item
-                if "error" in item and item.get("status") not in replies.PASSING_STATUSES:
-                    raise self._refusal(f"a search on '{index}'", item.get("status", 400), item)
-                if problem := replies.reason(item) if "error" in item else _flaw(item, flaw):
-                    problems[place] = problem
-            if not (pending := list(problems)):
-                return answers
-        raise self._gave_up(f"a search on '{index}'", problems[pending[0]])
+        waiting = deque([list(range(len(searches)))] if searches else [])
+        while waiting:
+            places = waiting.popleft()
+            for attempt in self.pacer.attempts():
+                if (size := self.pacer.batch_size(len(places))) < len(places):
+                    waiting.appendleft(places[size:])
+                    places = places[:size]
+                self.pacer.wait(size)
+                body = b"".join(_lines(searches[place]) for place in places)
+                reply = self._exchange("POST", route, params, body, NDJSON, (), attempt)
+                if isinstance(reply, Setback):
+                    setback = reply
+                else:
+                    failed = {}
+                    for place, item in zip(places, reply["responses"], strict=True):
+                        answers[place] = item
+                        if "error" in item:
+                            failed[place] = self._setback(what, item.get("status", 400), item)
+                        elif problem := _flaw(item, flaw):
+                            failed[place] = self._flawed(what, item, problem)
+                    if not (places := list(failed)):
+                        break
+                    setback = max(failed.values(), key=lambda each: each.overload)
+                self._heed(setback, attempt)
+            else:
+                raise gave_up(self, what, setback)
+        return answers
 
-    def _refusal(self, what: str, status: int, reply: Any) -> ClusterError:
-        where, reason = self.transport.label, replies.reason(reply)
-        if status < 300:
-            return ClusterError(f"{where} does not answer as OpenSearch or Elasticsearch does. Check the URL.")
-        if "index_not_found_exception" in replies.error_types(reply):
-            return ClusterError(f"{where} has {reason}. Check --index, or load it with `ltr-plugin index`.", status)
-        if status == 401:
-            return ClusterError(f"{where} wants credentials, or did not accept those given.", status)
-        if status == 403:
-            return ClusterError(f"This user lacks a permission for {what} on {where}: {reason}.", status)
-        return ClusterError(f"{where} refused {what} (HTTP {status}): {reason}.", status)
+    def _exchange(
+        self,
+        method: str,
+        route: str,
+        params: Mapping[str, str] | None,
+        payload: bytes | None,
+        content_type: str,
+        absent: Collection[int],
+        attempt: int,
+    ) -> Any:
+        """One try: the reply's body, None for a status in `absent`, or a Setback."""
+        try:
+            if self.pacer.pressure:
+                with self.pacer.slot():
+                    self.pacer.wait(0)
+                    status, reply = self.transport.send(method, route, params or {}, payload, content_type)
+            else:
+                status, reply = self.transport.send(method, route, params or {}, payload, content_type)
+        except NoReplyError as error:
+            if not self._has_answered and (not error.connected or attempt + 1 >= _FIRST_CONTACT_TRIES):
+                raise never_answered(self, error) from error
+            return Setback(str(error).rstrip("."), overload=error.timed_out)
+        self._has_answered = True
+        if status < 300 and isinstance(reply, dict | list):
+            return reply
+        if status in absent and not replies.setback(status, reply):
+            return None
+        return self._setback(f"{method} {route}", status, reply)
 
-    def _gave_up(self, what: str, problem: str | None) -> ClusterError:
-        seconds = self.pacer.retry_seconds
-        return ClusterError(f"Gave up on {what} after retrying for {seconds:g} s: {problem}.")
+    def _setback(self, what: str, status: int, reply: Any) -> Setback:
+        if not (setback := replies.setback(status, reply)):
+            raise refusal(self, what, status, reply)
+        return setback
+
+    def _flawed(self, what: str, reply: Reply, problem: str) -> Setback:
+        failures = replies.shard_failures(reply)
+        if failures and replies.is_lasting(failures):
+            raise refusal(self, f"{what} on some shards", 400, failures)
+        known = replies.setback(200, failures) if failures else None
+        return replace(known, problem=problem) if known else Setback(problem, overload=bool(reply.get("timed_out")))
+
+    def _heed(self, setback: Setback, attempt: int) -> None:
+        if setback.overload:
+            self.pacer.push_back()
+        if setback.advice:
+            self.pacer.say_once(f"Waiting for the cluster. {setback.advice}")
+        elif attempt == _QUIET_TRIES:
+            self.pacer.say_once(f"The cluster is busy or away. Retrying for up to {self.pacer.retry_seconds:g} s.")
 
 
 def _flaw(reply: Reply, further: Flaw | None) -> str | None:

@@ -1,11 +1,36 @@
 """Reading an engine's failures: what it said, and whether another try may help."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from ltr_plugin.core.queries import walk
 
 PASSING_STATUSES = frozenset({429, 502, 503, 504})
+COMPILATION_ADVICE = (
+    "The cluster limits how many new scripts it compiles (script.max_compilations_rate, or script.context.*). "
+    "Keep each script's source fixed and vary its params, or raise the limit."
+)
 _MAX_REASON = 700
+_OVERLOAD_TYPES = {"circuit_breaking_exception", "rejected_execution_exception", "es_rejected_execution_exception"}
+# A node that leaves or starts causes these, under any status.
+_PASSING_TYPES = {
+    "already_closed_exception", "cluster_manager_not_discovered_exception", "connect_transport_exception",
+    "illegal_index_shard_state_exception", "master_not_discovered_exception", "no_shard_available_action_exception",
+    "node_closed_exception", "node_disconnected_exception", "node_not_connected_exception",
+    "search_context_missing_exception", "shard_not_found_exception", "task_cancelled_exception",
+    "unavailable_shards_exception",
+}  # fmt: skip
+# The same request on the same documents causes these again.
+_LASTING_TYPES = {"script_exception", "query_shard_exception", "illegal_argument_exception", "too_many_clauses"}
+
+
+@dataclass(frozen=True)
+class Setback:
+    """A failure that another try may not meet."""
+
+    problem: str
+    overload: bool = False
+    advice: str = ""
 
 
 def reason(body: Any) -> str:
@@ -25,11 +50,32 @@ def error_types(body: Any) -> set[str]:
     return {value for key, value in walk(error) if key == "type" and isinstance(value, str)}
 
 
+def setback(status: int, body: Any) -> Setback | None:
+    """None for a failed reply that would only fail again."""
+    types, text = error_types(body), str(body)
+    if "Too many dynamic script compilations" in text:
+        return Setback("the limit on script compilations is reached", advice=COMPILATION_ADVICE)
+    overload = status == 429 or bool(types & _OVERLOAD_TYPES) or "memory circuit is broken" in text
+    if overload or status in PASSING_STATUSES or types & _PASSING_TYPES:
+        return Setback(f"HTTP {status}: {reason(body)}", overload)
+    return None
+
+
+def shard_failures(reply: dict[str, Any]) -> dict[str, Any] | None:
+    """The failures of a search under HTTP 200, in the shape of an error reply."""
+    failures = reply.get("_shards", {}).get("failures")
+    return {"error": failures} if failures else None
+
+
+def is_lasting(failures: dict[str, Any]) -> bool:
+    return bool(error_types(failures) & _LASTING_TYPES) and not setback(200, failures)
+
+
 def incomplete(reply: dict[str, Any]) -> str | None:
     """Why a search reply under HTTP 200 is not the whole answer, if it is not."""
     if reply.get("timed_out"):
         return "the search timed out"
     shards = reply.get("_shards", {})
     if shards.get("failed") or shards.get("successful", 0) < shards.get("total", 0):
-        return f"a shard failed: {reason({'error': shards.get('failures') or 'it is not available'})}"
+        return f"a shard failed: {reason(shard_failures(reply) or 'it is not available')}"
     return None

@@ -1,27 +1,42 @@
-"""One HTTP exchange, over a URL or over the user's own client."""
+"""One HTTP exchange, over URLs or over the user's own client."""
 
-from collections.abc import Mapping
-from pathlib import Path
+import itertools
+import ssl
+import time
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
-from urllib.parse import unquote, urlencode
+from urllib.parse import quote, urlencode
 
 import orjson
 import urllib3
+from urllib3.exceptions import ConnectTimeoutError, HTTPError, ReadTimeoutError
 
+from ltr_plugin.cluster import pacing
+from ltr_plugin.cluster.access import Access
+from ltr_plugin.cluster.addresses import Address, parse_addresses
 from ltr_plugin.core.errors import ClusterError, InputError
+from ltr_plugin.core.progress import log
 
 CONNECT_SECONDS = 5
-READ_SECONDS = 120
-POOL_SIZE = 32
+READ_SECONDS = 120.0
+POOL_SIZE = 256
+REST_SECONDS = 10
+_CLEANUP_TIMEOUT = urllib3.Timeout(total=pacing.CLEANUP_SECONDS)
 
 
 class NoReplyError(ClusterError):
-    """The request may or may not have reached the cluster."""
+    """The request may have been carried out, unless it was not even `connected`."""
+
+    def __init__(self, message: str, *, connected: bool = True, timed_out: bool = False) -> None:
+        super().__init__(message)
+        self.connected, self.timed_out = connected, timed_out
 
 
 class Transport(Protocol):
     label: str
     """Where requests go, with no credential in it."""
+
+    signs_in_with: str | None
 
     def send(
         self, method: str, path: str, params: Mapping[str, str], body: bytes | None, content_type: str
@@ -30,82 +45,167 @@ class Transport(Protocol):
 
 
 class HttpTransport:
-    def __init__(self, url: str, ca_cert: Path | None = None) -> None:
-        try:
-            parts = urllib3.util.parse_url(url if "://" in url else f"http://{url}")
-        except ValueError:
-            parts = None
-        if not parts or parts.scheme not in ("http", "https") or not parts.host:
-            raise InputError("The cluster's URL is not valid. It looks like http://localhost:9200.")
-        self._prefix = (parts.path or "").rstrip("/")
-        self.label = f"{parts.scheme}://{parts.netloc}{self._prefix}"
-        self._headers = urllib3.make_headers(basic_auth=parts.auth and unquote(parts.auth))
-        tls = {"ca_certs": ca_cert and str(ca_cert)} if parts.scheme == "https" else {}
-        timeout = urllib3.Timeout(connect=CONNECT_SECONDS, read=READ_SECONDS)
-        self._pool = urllib3.connection_from_url(self.label, maxsize=POOL_SIZE, timeout=timeout, retries=False, **tls)
+    def __init__(self, address: Address, access: Access, read_seconds: float = READ_SECONDS) -> None:
+        self.label, self.signs_in_with = str(address), access.method
+        self._address, self._sign = address, access.signer()
+        self._headers = {"authorization": value} if (value := access.authorization()) else {}
+        self._timeout = urllib3.Timeout(connect=CONNECT_SECONDS, read=read_seconds)
+        tls: dict[str, Any] = {}
+        if address.is_secure:
+            context = access.tls()
+            tls = {"ssl_context": context, "cert_reqs": context.verify_mode}
+        elif access.ca_cert or access.client_cert:
+            if not address.is_loopback:
+                raise InputError(f"A certificate is given, but {self.label} does not use TLS. Write https://.")
+        elif self.signs_in_with and not address.is_loopback:
+            log.warning("Credentials go to %s unencrypted. Use https:// if the cluster offers it.", self.label)
+        self._pool = urllib3.connection_from_url(address.origin, maxsize=POOL_SIZE, retries=False, **tls)
 
     def send(
         self, method: str, path: str, params: Mapping[str, str], body: bytes | None, content_type: str
     ) -> tuple[int, Any]:
-        target = self._prefix + path + (f"?{urlencode(params)}" if params else "")
+        target = self._address.prefix + path + (f"?{urlencode(params, quote_via=quote)}" if params else "")
+        headers = self._headers | {"content-type": content_type}
+        if self._sign:
+            headers = self._sign(method, self._address.origin + target, body, headers)
+        timeout = _CLEANUP_TIMEOUT if pacing.this_thread.cleans_up else self._timeout
         try:
-            reply = self._pool.urlopen(method, target, body, self._headers | {"content-type": content_type})
-        except urllib3.exceptions.HTTPError as error:
-            raise NoReplyError(f"No reply from {self.label}: {error.__cause__ or error}.") from error
+            reply = self._pool.urlopen(method, target, body, headers, redirect=False, timeout=timeout)
+        except HTTPError as error:
+            raise self._failure(error) from error
+        data = reply.data if reply.status < 300 else _without_credentials(reply.data, headers)
         try:
-            return reply.status, orjson.loads(reply.data)
+            return reply.status, orjson.loads(data)
         except orjson.JSONDecodeError:
-            return reply.status, reply.data.decode(errors="replace")
+            return reply.status, data.decode(errors="replace")
+
+    def _failure(self, error: HTTPError) -> ClusterError:
+        cause = error.__cause__ or next((part for part in error.args if isinstance(part, Exception)), error)
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return ClusterError(
+                f"The certificate of {self.label} is not trusted: {cause.verify_message.rstrip('.')}. Give its "
+                "authority with --ca-cert, and use a host name that the certificate lists."
+            )
+        if isinstance(error, ReadTimeoutError):
+            waited = f"{self._timeout.read_timeout:g} s (LTR_TIMEOUT_SECONDS)"
+            return NoReplyError(f"No reply from {self.label} within {waited}.", timed_out=True)
+        # A refused connection and an unknown host are kinds of ConnectTimeoutError.
+        connected = not isinstance(error, ConnectTimeoutError)
+        # A reply that is not HTTP is not repeated: it could echo the request.
+        said = cause if isinstance(cause, OSError) else type(cause).__name__
+        return NoReplyError(f"No reply from {self.label}: {said}.", connected=connected)
+
+
+def _without_credentials(data: bytes, headers: Mapping[str, str]) -> bytes:
+    """Gateways repeat a request's headers in their refusals."""
+    for name, value in headers.items():
+        if name.lower() in ("authorization", "x-amz-security-token"):
+            data = data.replace(value.rpartition(" ")[2].encode(), b"***")
+    return data
+
+
+class SpreadTransport:
+    """Several coordinating nodes of one cluster, in turn. One that fails rests while another is well."""
+
+    def __init__(self, nodes: Sequence[Transport]) -> None:
+        self.label, self.signs_in_with = ",".join(sorted(node.label for node in nodes)), nodes[0].signs_in_with
+        self._nodes, self._turns = nodes, itertools.count()
+        self._rests_until = dict.fromkeys(nodes, 0.0)
+
+    def send(
+        self, method: str, path: str, params: Mapping[str, str], body: bytes | None, content_type: str
+    ) -> tuple[int, Any]:
+        for _ in self._nodes:
+            node = self._next()
+            try:
+                status, reply = node.send(method, path, params, body, content_type)
+            except NoReplyError as error:
+                self._rests_until[node] = time.monotonic() + REST_SECONDS
+                if error.connected:
+                    raise
+                unreachable = error
+            else:
+                self._rests_until[node] = time.monotonic() + REST_SECONDS if 502 <= status <= 504 else 0.0
+                return status, reply
+        raise unreachable
+
+    def _next(self) -> Transport:
+        now = time.monotonic()
+        well = [node for node in self._nodes if self._rests_until[node] <= now]
+        return well[next(self._turns) % len(well)] if well else min(self._nodes, key=self._rests_until.__getitem__)
 
 
 class OpenSearchClientTransport:
-    label = "the opensearch-py client's cluster"
+    signs_in_with: str | None = "the client's own settings"
 
     def __init__(self, client: Any) -> None:
         self._client = client
+        self.label = ",".join(sorted(each.host for each in client.transport.connection_pool.connections))
 
     def send(
         self, method: str, path: str, params: Mapping[str, str], body: bytes | None, content_type: str
     ) -> tuple[int, Any]:
-        from opensearchpy import TransportError
+        from opensearchpy import ConnectionTimeout, TransportError
 
         try:
             return 200, self._client.transport.perform_request(
                 method, path, params=dict(params), body=body, headers={"content-type": content_type}
             )
         except TransportError as error:
-            if not isinstance(error.status_code, int):
-                raise NoReplyError(f"No reply from {self.label}: {type(error).__name__}.") from error
-            return error.status_code, error.info or error.error
+            if isinstance(error.status_code, int):
+                return error.status_code, error.info or error.error
+            failure = _client_failure(self.label, error, ConnectionTimeout)
+        raise failure
 
 
 class ElasticsearchClientTransport:
-    label = "the elasticsearch client's cluster"
+    signs_in_with: str | None = "the client's own settings"
 
     def __init__(self, client: Any) -> None:
         self._client = client
+        self.label = ",".join(sorted(each.base_url for each in client.transport.node_pool.all()))
 
     def send(
         self, method: str, path: str, params: Mapping[str, str], body: bytes | None, content_type: str
     ) -> tuple[int, Any]:
-        from elasticsearch import ApiError, TransportError
+        from elasticsearch import ApiError, ConnectionTimeout, TransportError
 
         headers = {"accept": "application/json"} | ({"content-type": content_type} if body else {})
         try:
             reply = self._client.perform_request(method, path, params=params, headers=headers, body=body)
+            return reply.meta.status, reply.body
         except ApiError as error:
             return error.meta.status, error.body
         except TransportError as error:
-            raise NoReplyError(f"No reply from {self.label}: {type(error).__name__}.") from error
-        return reply.meta.status, reply.body
+            failure = _client_failure(self.label, error, ConnectionTimeout)
+        raise failure
 
 
-def transport_for(target: Any, ca_cert: Path | None = None) -> Transport:
+def _client_failure(label: str, error: Exception, timeout: type) -> NoReplyError:
+    """Only the error's kind is kept: its text is the client's, and may hold anything."""
+    return NoReplyError(f"No reply from {label}: {type(error).__name__}.", timed_out=isinstance(error, timeout))
+
+
+def transport_for(target: Any, access: Access | None = None, read_seconds: float = READ_SECONDS) -> Transport:
+    if isinstance(target, list | tuple) and all(isinstance(url, str) for url in target):
+        target = ",".join(target)
     if isinstance(target, str):
-        return HttpTransport(target, ca_cert)
+        return _over_urls(target, access or Access(), read_seconds)
     packages = {kind.__module__.partition(".")[0] for kind in type(target).__mro__}
-    if "opensearchpy" in packages:
-        return OpenSearchClientTransport(target)
-    if "elasticsearch" in packages:
-        return ElasticsearchClientTransport(target)
-    raise InputError(f"The cluster must be a URL or an opensearch-py or elasticsearch client, not {type(target)}.")
+    if not any(kind.__name__.startswith("Async") for kind in type(target).__mro__):
+        if "opensearchpy" in packages:
+            return OpenSearchClientTransport(target)
+        if "elasticsearch" in packages:
+            return ElasticsearchClientTransport(target)
+    raise InputError(
+        f"The cluster must be a URL, or a synchronous opensearch-py or elasticsearch client, not {type(target)}."
+    )
+
+
+def _over_urls(urls: str, access: Access, read_seconds: float) -> Transport:
+    secrets = access.user or access.api_key or access.token or access.aws_region or access.client_cert
+    nodes = []
+    for address in parse_addresses(urls, bool(secrets)):
+        access = access.with_login(address.login) if address.login else access
+        nodes.append(HttpTransport(address, access, read_seconds))
+    return nodes[0] if len(nodes) == 1 else SpreadTransport(nodes)

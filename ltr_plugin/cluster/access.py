@@ -1,0 +1,126 @@
+"""Who we are to a cluster, and how its certificate is checked. No secret here reaches a repr or a message."""
+
+import base64
+import ssl
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from urllib.parse import unquote
+
+from ltr_plugin.core.errors import InputError, import_extra
+from ltr_plugin.core.progress import log
+
+Signer = Callable[[str, str, bytes | None, Mapping[str, str]], dict[str, str]]
+
+
+@dataclass(frozen=True)
+class Access:
+    """`ask` is given a question and returns a secret that is needed and missing, or None."""
+
+    user: str | None = None
+    password: str | None = field(default=None, repr=False)
+    api_key: str | None = field(default=None, repr=False)
+    token: str | None = field(default=None, repr=False)
+    aws_region: str | None = None
+    aws_service: str = "es"
+    ca_cert: Path | None = None
+    client_cert: Path | None = None
+    client_key: Path | None = None
+    client_key_password: str | None = field(default=None, repr=False)
+    insecure: bool = False
+    ask: Callable[[str], str | None] = field(default=lambda question: None, repr=False)
+
+    @property
+    def method(self) -> str | None:
+        """The one way of signing in that is set."""
+        ways = {
+            "a user (LTR_USER or the URL)": self.user,
+            "an API key (LTR_API_KEY)": self.api_key,
+            "a bearer token (LTR_TOKEN)": self.token,
+            "AWS signing (LTR_AWS_REGION)": self.aws_region,
+        }
+        given = [way for way, value in ways.items() if value]
+        if len(given) > 1:
+            raise InputError(f"Both {given[0]} and {given[1]} are set. Keep one.")
+        return given[0].partition(" (")[0] if given else None
+
+    def with_login(self, login: str) -> "Access":
+        """The `user:password` of a URL wins over the environment's credentials."""
+        user, colon, password = login.partition(":")
+        user = unquote(user)
+        known = unquote(password) if colon else self.password if self.user in (None, user) else None
+        return replace(self, user=user, password=known, api_key=None, token=None, aws_region=None)
+
+    def authorization(self) -> str | None:
+        """The header's value, where it is the same for every request."""
+        if not self.method or self.aws_region:
+            return None
+        if self.user:
+            if (password := self.password or self.ask("Password for the cluster: ")) is None:
+                raise InputError("A user is given, but no password. Set LTR_PASSWORD, or run in a terminal to type it.")
+            return f"Basic {_base64(f'{self.user}:{password}')}"
+        scheme, variable = ("ApiKey", "LTR_API_KEY") if self.api_key else ("Bearer", "LTR_TOKEN")
+        secret = str(self.api_key or self.token).strip().removeprefix(f"{scheme} ")
+        if not (secret.isascii() and secret.isprintable()):
+            raise InputError(f"{variable} holds a line break or another character that no header can. Set it again.")
+        return f"{scheme} {_base64(secret) if self.api_key and ':' in secret else secret}"
+
+    def signer(self) -> Signer | None:
+        """Adds an AWS Signature Version 4 to a request's headers. Credentials are found as AWS's own tools do."""
+        if not self.aws_region:
+            return None
+        session = import_extra("botocore.session", "aws").get_session()
+        from botocore.auth import SigV4Auth
+        from botocore.awsrequest import AWSRequest
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        def current_credentials() -> object:
+            try:
+                if found := session.get_credentials():
+                    return found.get_frozen_credentials()
+                problem = "none were found"
+            except (BotoCoreError, ClientError) as error:
+                problem = str(error)
+            raise InputError(f"Signing for AWS needs credentials: {problem}. Set AWS_PROFILE or AWS_ACCESS_KEY_ID.")
+
+        def sign(method: str, url: str, body: bytes | None, headers: Mapping[str, str]) -> dict[str, str]:
+            request = AWSRequest(method, url, dict(headers), body)
+            auth = SigV4Auth(current_credentials(), self.aws_service, self.aws_region)
+            request.headers["X-Amz-Content-SHA256"] = auth.payload(request)
+            auth.add_auth(request)
+            return dict(request.headers)
+
+        current_credentials()
+        return sign
+
+    def tls(self) -> ssl.SSLContext:
+        try:
+            context = ssl.create_default_context(cafile=self.ca_cert)
+        except OSError as error:
+            raise InputError(
+                f"Cannot read a PEM certificate authority from {self.ca_cert}: {error.strerror}."
+            ) from None
+        # Python 3.13's strict checks refuse the authorities that the engines' own tools make.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        if self.insecure:
+            log.warning("The cluster's certificate is not checked. Give --ca-cert in place of --insecure.")
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        if self.client_key and not self.client_cert:
+            raise InputError("--client-key needs --client-cert.")
+        if self.client_cert:
+            try:
+                context.load_cert_chain(self.client_cert, self.client_key, self._key_password)
+            except OSError as error:
+                raise InputError(
+                    f"Cannot load the client certificate {self.client_cert} with the key in "
+                    f"{self.client_key or 'that file'}: {error.strerror}. Both must be PEM, and an encrypted key "
+                    "needs LTR_CLIENT_KEY_PASSWORD."
+                ) from None
+        return context
+
+    def _key_password(self) -> str:
+        return self.client_key_password or self.ask("Password for the client key: ") or ""
+
+
+def _base64(text: str) -> str:
+    return base64.b64encode(text.encode(errors="surrogateescape")).decode()

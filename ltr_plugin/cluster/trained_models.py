@@ -1,0 +1,20 @@
+"""Elasticsearch's store of trained models."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ltr_plugin.cluster.connection import Cluster, path
+from ltr_plugin.core.errors import ClusterError
+
+
+def put(cluster: Cluster, model_id: str, body: Mapping[str, Any]) -> None:
+    """No id is used for two contents, so one that is taken was written by an earlier attempt."""
+    try:
+        cluster.request("PUT", path("_ml", "trained_models", model_id), body)
+    except ClusterError as error:
+        if f"[{model_id}] already exists" not in str(error):
+            raise
+
+
+def delete(cluster: Cluster, model_id: str) -> None:
+    cluster.request("DELETE", path("_ml", "trained_models", model_id), absent=(404,))
