@@ -1,0 +1,152 @@
+"""Features for an index, from its mapping, a sample of its documents and, if given, judged queries."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from ltr_plugin.cluster import indices, sampling
+from ltr_plugin.cluster.connection import Cluster
+from ltr_plugin.cluster.indices import Index
+from ltr_plugin.core import progress
+from ltr_plugin.core.errors import InputError
+from ltr_plugin.core.featureset import Feature, FeatureSet
+from ltr_plugin.core.first_pass import FirstPass
+from ltr_plugin.core.tables import parameter_columns, queries_of
+from ltr_plugin.features.behaviour import behaviour_features
+from ltr_plugin.features.references import resolved_fields
+from ltr_plugin.features.suggest.categories import category_features
+from ltr_plugin.features.suggest.choosing import choose_features
+from ltr_plugin.features.suggest.combined import combined_features
+from ltr_plugin.features.suggest.coverage import coverage_features
+from ltr_plugin.features.suggest.dates import date_features
+from ltr_plugin.features.suggest.evidence import Evidence, gather_evidence
+from ltr_plugin.features.suggest.matches import match_features
+from ltr_plugin.features.suggest.numbers import number_features
+from ltr_plugin.features.suggest.profiles import Profile, flattened, profiles_of, words_of
+from ltr_plugin.features.suggest.query_shape import query_features
+from ltr_plugin.features.suggest.survey import Suggestion, Survey, scripted
+from ltr_plugin.features.suggest.term_statistics import statistic_features
+
+MAX_SUGGESTED = 40
+_SAMPLE_SIZE = 500
+_LEAST_SHARE = 0.02
+_STRONG_CORRELATION = 0.3
+
+
+def _first_pass(survey: Survey) -> Iterator[Suggestion]:
+    yield Suggestion(Feature("first_pass", survey.first_pass.query, note="The first pass's own score."), math.inf)
+
+
+def _behaviour(survey: Survey) -> Iterator[Suggestion]:
+    offered = [behaviour_features(member["mappings"], survey.judgments) for member in survey.index.members.values()]
+    return (Suggestion(feature, 2) for feature in min(offered, key=len))
+
+
+# Each kind of feature, in the order of the file. A new kind is one module and one line here.
+KINDS: dict[str, Callable[[Survey], Iterable[Suggestion]]] = {
+    "first pass": _first_pass,
+    "combined": combined_features,
+    "matches": match_features,
+    "coverage": coverage_features,
+    "term statistics": statistic_features,
+    "query": query_features,
+    "numbers": number_features,
+    "dates": date_features,
+    "categories": category_features,
+    "behaviour": _behaviour,
+}
+
+
+def suggest_features(
+    cluster: Cluster,
+    index: Index,
+    first_pass: FirstPass,
+    judgments: pd.DataFrame | None = None,
+    *,
+    max_features: int = MAX_SUGGESTED,
+) -> FeatureSet:
+    """Features that this cluster's back end can serve, the first pass's own score first.
+
+    The judgments' grades help to choose among fields, so leave out queries that are held out for testing.
+    """
+    if max_features < 1:
+        raise InputError(f"--max-features must be 1 or more, not {max_features}.")
+    with progress.task("Suggesting features"):
+        survey = survey_index(cluster, index, first_pass, judgments)
+        suggestions = [suggestion for kind in KINDS.values() for suggestion in kind(survey)]
+    chosen = choose_features(suggestions, max_features, survey.query_lengths)
+    featureset = FeatureSet(
+        tuple(suggestion.feature for suggestion in chosen),
+        "suggested",
+        defaults={name: value for suggestion in chosen for name, value in suggestion.defaults.items()},
+        encoders={name: encoder for suggestion in chosen for name, encoder in suggestion.encoders.items()},
+    )
+    # Judged by the first pass alone: the other features always read `keywords`.
+    if judgments is None and len(first_pass.parameters) > 1:
+        return featureset
+    columns = [] if judgments is None else parameter_columns(judgments)
+    return replace(featureset, text_params=first_pass.inputs(featureset, alone=True).bind(columns).text_params)
+
+
+def survey_index(cluster: Cluster, index: Index, first_pass: FirstPass, judgments: pd.DataFrame | None) -> Survey:
+    sample = list(map(flattened, sampling.sample_documents(cluster, index, _SAMPLE_SIZE)))
+    if not sample:
+        raise InputError(f"Index '{index.name}' has no documents to suggest features from. Load it first.")
+    searched = resolved_fields(first_pass.query, index)
+    profiles = _filled(cluster, index, profiles_of(index, sample), searched)
+    evidence, lengths = None, []
+    if judgments is not None and len(judgments):
+        inputs = first_pass.inputs().bind(parameter_columns(judgments))
+        queries = queries_of(judgments, inputs.parameters)
+        lengths = [len(words_of(query.text)) for query in queries]
+        if sampling.has_source(index):
+            evidence = gather_evidence(cluster, index, first_pass, inputs, queries, judgments)
+    _weigh(profiles, index, searched, evidence)
+    profiles.sort(key=lambda profile: -profile.weight)
+    numeric = [
+        profile
+        for profile in profiles
+        if profile.kind == "number" and profile.has_doc_values and profile.field.type != "rank_feature"
+    ][: 2 * MAX_SUGGESTED]
+    minimums = sampling.minimums(cluster, index.name, [profile.name for profile in numeric])
+    for profile in numeric:
+        profile.minimum = minimums[profile.name]
+    scripts = cluster.backend != "client" and sampling.accepts(cluster, index.name, scripted("return 1;"))
+    costly = scripts or sampling.accepts(cluster, index.name, {"fuzzy": {_any_text(profiles): "word"}})
+    if not costly:
+        profiles = [profile for profile in profiles if profile.indexed and not profile.field.nested]
+    return Survey(cluster, index, first_pass, judgments, profiles, lengths, scripts, costly)
+
+
+def _any_text(profiles: Sequence[Profile]) -> str:
+    return next((profile.name for profile in profiles if profile.kind == "text"), "text")
+
+
+def _filled(cluster: Cluster, index: Index, profiles: list[Profile], searched: set[str]) -> list[Profile]:
+    """The fields that enough documents have, and that vary. The index is asked about those that `_source` hides."""
+    hides = any(member["mappings"].get("_source") for member in index.members.values())
+    if unseen := [profile for profile in profiles if not profile.share and (hides or profile.name in searched)]:
+        counts = indices.field_counts(cluster, index.name, [profile.name for profile in unseen])
+        for profile in unseen:
+            profile.share = counts[profile.name] / max(1, *counts.values())
+    return [
+        profile
+        for profile in profiles
+        if profile.share >= _LEAST_SHARE or (profile.share and profile.name in searched)
+        if len(profile.counts) != 1 or profile.share < 1 or len(profile.sample) == 1
+    ]
+
+
+def _weigh(profiles: Sequence[Profile], index: Index, searched: set[str], evidence: Evidence | None) -> None:
+    """Start from what is usually so, and move to what the grades show."""
+    title = index.title_field
+    for profile in profiles:
+        usual = 1.0 if profile.field.source == title else 0.6 if profile.name in searched else 0.45
+        profile.weight = usual * profile.share**0.25
+        if evidence and profile.present:
+            shown = min(evidence.strength(profile) / _STRONG_CORRELATION, 1.5)
+            profile.weight = 0.5 * profile.weight + 0.5 * shown
+        if profile.is_variant:
+            profile.weight *= 0.9

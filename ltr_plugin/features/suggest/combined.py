@@ -1,0 +1,25 @@
+"""Matches across fields, for queries whose words lie in several: a name and a colour, a title and an author."""
+
+from collections.abc import Iterator
+
+from ltr_plugin.core.featureset import Feature
+from ltr_plugin.features.suggest.survey import TEXT, Suggestion, Survey, yes_or_no
+
+_FIELDS = 4
+
+
+def combined_features(survey: Survey) -> Iterator[Suggestion]:
+    texts = [profile for profile in survey.of_kind("text") if not profile.field.nested and not profile.is_variant]
+    fields = [profile.name for profile in texts[:_FIELDS]]
+    if len(fields) < 2:
+        return
+    options, listed = {"query": TEXT, "fields": fields}, ", ".join(fields)
+    cross = options | {"type": "cross_fields"}
+    note = f"Each query word's best score in {listed}, summed."
+    yield Suggestion(Feature("cross_fields", {"multi_match": cross}, note=note), 1.1)
+    summed = {"multi_match": options | {"type": "most_fields"}}
+    yield Suggestion(Feature("most_fields", summed, note=f"The sum of the BM25 scores of {listed}."), 0.7)
+    if not survey.long_queries:
+        every = yes_or_no({"multi_match": cross | {"operator": "and"}})
+        note = f"1 if {listed} hold every query word between them."
+        yield Suggestion(Feature("all_terms_anywhere", every, note=note), 0.3)

@@ -1,0 +1,54 @@
+"""Dates, as ages. A timestamp loses minutes in a float32, and a model that splits on one goes stale.
+
+Ages count from the end of today, so a value holds for a day, at logging and at serving alike.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ltr_plugin.features.suggest.profiles import Profile
+from ltr_plugin.features.suggest.survey import Suggestion, Survey, on_field, yes_or_no
+
+_TONIGHT = "now+1d/d"
+_SPANS = (1, 7, 30, 90, 365, 1825, 3650)
+_LEAST_MILLISECONDS = 1e11
+
+
+def date_features(survey: Survey) -> Iterator[Suggestion]:
+    today = days_of([pd.Timestamp.now("UTC").isoformat()])[0]
+    for profile in survey.of_kind("date"):
+        ages = today - days_of([values[0] for values in profile.present])
+        ages = ages[np.isfinite(ages)]
+        typical = np.median(np.abs(ages)) if len(ages) else 365
+        span = min(_SPANS, key=lambda days: abs(np.log(days / max(typical, 1))))
+        if recency := _recency(profile, span):
+            yield on_field(profile, "recency", recency[0], 1, f"The age of {profile.name}: {recency[1]}; 0 if absent.")
+        if (ages < -1).any():
+            ahead = yes_or_no({"range": {profile.name: {"gte": _TONIGHT}}})
+            yield on_field(profile, "in_future", ahead, 0.6, f"1 if {profile.name} is after today.")
+
+
+def days_of(values: Sequence[Any]) -> np.ndarray:
+    """Days since 1970, roughly, for ISO dates and epoch numbers; NaN for other spellings."""
+    texts = pd.Series(values, dtype="string")
+    dates = pd.to_datetime(texts, utc=True, errors="coerce", format="ISO8601")
+    days = (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy(float, na_value=np.nan) / 86400
+    epochs = pd.to_numeric(texts, errors="coerce").to_numpy(float, na_value=np.nan)
+    return np.where(np.isnan(days), epochs / np.where(epochs > _LEAST_MILLISECONDS, 86400e3, 86400), days)
+
+
+def _recency(profile: Profile, span: int) -> tuple[dict[str, Any], str] | None:
+    name, halving = profile.name, f"1 today, 0.5 at {span} days"
+    if profile.indexed and profile.has_doc_values:
+        # This query rounds its origin up.
+        return {"distance_feature": {"field": name, "origin": "now/d", "pivot": f"{span}d"}}, halving
+    if profile.indexed:
+        steps = [yes_or_no({"range": {name: {"gte": f"now-{days}d/d"}}}) for days in _SPANS]
+        return {"bool": {"should": steps}}, f"how many of the spans of {', '.join(map(str, _SPANS))} days it is within"
+    if profile.field.type == "date":
+        decay = {"query": {"exists": {"field": name}}, "exp": {name: {"origin": _TONIGHT, "scale": f"{span}d"}}}
+        return {"function_score": decay | {"boost_mode": "replace"}}, halving
+    return None

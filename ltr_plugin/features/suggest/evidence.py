@@ -1,0 +1,107 @@
+"""Which fields tell better hits from worse, on a sample of the judged queries."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ltr_plugin.cluster import indices, sampling
+from ltr_plugin.cluster.connection import Cluster
+from ltr_plugin.cluster.indices import Index
+from ltr_plugin.core import mustache
+from ltr_plugin.core.featureset import FeatureSet
+from ltr_plugin.core.first_pass import FirstPass
+from ltr_plugin.core.query_values import values_for
+from ltr_plugin.core.tables import Query
+from ltr_plugin.features.suggest.dates import days_of
+from ltr_plugin.features.suggest.profiles import Document, Profile, as_term, flattened, words_of
+
+_QUERIES = 120
+_HITS = 10
+_BEST_JUDGED = 3
+_STEM_LETTERS = 5
+_FREQUENT_VALUES = 5
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Graded documents. Row by row, `query` is a position in `query_words` and `document` one in `documents`."""
+
+    query_words: Sequence[frozenset[str]]
+    documents: Sequence[Document]
+    query: np.ndarray
+    document: np.ndarray
+    grade: np.ndarray
+
+    def strength(self, profile: Profile) -> float:
+        """The best correlation with the grade, within queries, of anything that a feature could read from the field."""
+        return max(self._correlation(np.asarray(values, float)) for values in self._readings(profile))
+
+    def _readings(self, profile: Profile) -> list[Sequence[float] | np.ndarray]:
+        held = [profile.values_in(document) for document in self.documents]
+        readings: list[Sequence[float] | np.ndarray] = []
+        if profile.kind in ("text", "keyword"):
+            words = [_stems(" ".join(map(str, values))) for values in held]
+            pairs = zip(self.query.tolist(), self.document.tolist(), strict=True)
+            readings.append([len(self.query_words[query] & words[document]) for query, document in pairs])
+        if profile.kind == "keyword":
+            terms = [set(map(as_term, values)) for values in held]
+            for value, _ in profile.counts.most_common(_FREQUENT_VALUES):
+                readings.append(np.array([value in own for own in terms])[self.document])
+        elif profile.kind == "date":
+            days = days_of([values[0] if values else None for values in held])
+            readings.append(_ranks(days)[self.document])
+        elif profile.kind != "text":
+            numbers = [min(profile.numbers_in(document), default=np.nan) for document in self.documents]
+            readings.append(_ranks(np.array(numbers))[self.document])
+        return readings
+
+    def _correlation(self, values: np.ndarray) -> float:
+        values, grades = self._centred(values), self._centred(self.grade)
+        scale = np.sqrt((values @ values) * (grades @ grades))
+        return float(abs(values @ grades) / scale) if scale > 1e-9 else 0.0
+
+    def _centred(self, values: np.ndarray) -> np.ndarray:
+        means = np.bincount(self.query, values) / np.maximum(np.bincount(self.query), 1)
+        return values - means[self.query]
+
+
+def gather_evidence(
+    cluster: Cluster,
+    index: Index,
+    first_pass: FirstPass,
+    inputs: FeatureSet,
+    queries: Sequence[Query],
+    judgments: pd.DataFrame,
+) -> Evidence | None:
+    """Some queries' top hits, unjudged ones as grade 0, and their best documents. None if their grades never differ."""
+    queries = queries[:: -(-len(queries) // _QUERIES)]
+    judged = judgments[judgments["query_id"].isin([query.id for query in queries])]
+    grades = {
+        query_id: dict(zip(rows["doc_id"], rows["relevance"], strict=True))
+        for query_id, rows in judged.sort_values("relevance", ascending=False, kind="stable").groupby("query_id")
+    }
+    rendered = [mustache.render(first_pass.query, values) for values in values_for(inputs, queries)]
+    tops = sampling.top_ids(cluster, index.name, rendered, min(_HITS, index.window_limit))
+    pairs = [
+        (place, doc_id, grades[query.id].get(doc_id, 0))
+        for place, (query, top) in enumerate(zip(queries, tops, strict=True))
+        for doc_id in dict.fromkeys([*top, *list(grades[query.id])[:_BEST_JUDGED]])
+    ]
+    sources = indices.documents(cluster, index.name, [pair[1] for pair in pairs], sampling.readable_source(index))
+    places = {doc_id: place for place, doc_id in enumerate(sources)}
+    rows = [(query, places[doc_id], grade) for query, doc_id, grade in pairs if doc_id in places]
+    if len({grade for _, _, grade in rows}) < 2:
+        return None
+    query, document, grade = map(np.array, zip(*rows, strict=True))
+    words = [_stems(query.text) for query in queries]
+    return Evidence(words, list(map(flattened, sources.values())), query, document, _ranks(grade))
+
+
+def _stems(text: str) -> frozenset[str]:
+    return frozenset(word[:_STEM_LETTERS] for word in words_of(text))
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    return pd.Series(values).rank(na_option="top").to_numpy()

@@ -1,0 +1,62 @@
+"""Numbers. A score may not be negative, so a field's positive and negative parts are two features."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ltr_plugin.features.suggest.profiles import Profile
+from ltr_plugin.features.suggest.survey import Suggestion, Survey, on_field, scripted, yes_or_no
+
+_SIGNED_VALUE = """
+    if (!doc.containsKey(params.field) || doc[params.field].size() == 0) { return 0; }
+    double value = doc[params.field].get(0).doubleValue();
+    return Math.min(Math.max(0.0, params.sign * value), 1e38);
+"""
+_EPOCH_RANGES = ((9e8, 2.2e9), (9e11, 2.2e12))
+_STEPS = 8
+
+
+def number_features(survey: Survey) -> Iterator[Suggestion]:
+    for profile in survey.of_kind("number"):
+        name, numbers = profile.name, profile.numbers
+        if numbers and any(low < numbers[0] and numbers[-1] < high for low, high in _EPOCH_RANGES):
+            continue
+        if profile.field.type == "rank_feature":
+            yield on_field(profile, "", {"rank_feature": {"field": name}}, 1, f"{name}, scaled to lie below 1.")
+        elif not profile.has_doc_values:
+            if numbers:
+                yield _in_steps(profile)
+        else:
+            yield from _exact(survey, profile)
+
+
+def _exact(survey: Survey, profile: Profile) -> Iterator[Suggestion]:
+    name, numbers = profile.name, profile.numbers
+    least = min([*numbers[:1], *([] if profile.minimum is None else [profile.minimum])], default=0)
+    yield on_field(profile, "", _part(survey, profile, 1), 1, f"The value of {name}; 0 if absent or negative.")
+    if least < 0:
+        note = f"How far {name} is below zero; 0 if it is not."
+        yield on_field(profile, "below_zero", _part(survey, profile, -1), 0.9, note)
+    if profile.share < 1 and least <= 0:
+        present = yes_or_no({"exists": {"field": name}})
+        yield on_field(profile, "present", present, 0.5, f"1 if the document has {name}: tells absent from 0.")
+
+
+def _part(survey: Survey, profile: Profile, sign: int) -> dict[str, Any]:
+    """It stays safe when a negative value is indexed later. Of several values, the engine reads the least."""
+    if survey.scripts and survey.cluster.backend == "script":
+        return scripted(_SIGNED_VALUE, field=profile.name, sign=sign)
+    value: dict[str, Any] = {"field": profile.name, "missing": 0}
+    if profile.field.type == "unsigned_long":
+        return {"function_score": {"field_value_factor": value}}
+    negative = {"range": {profile.name: {"lt": 0}}}
+    scored = {"query": {"bool": {"must_not": negative}}, "field_value_factor": value}
+    if sign < 0:
+        scored = {"query": negative, "field_value_factor": value | {"factor": -1}}
+    return {"function_score": scored | {"boost_mode": "replace"}}
+
+
+def _in_steps(profile: Profile) -> Suggestion:
+    edges = sorted({profile.numbers[len(profile.numbers) * step // _STEPS] for step in range(_STEPS)})
+    steps = [yes_or_no({"range": {profile.name: {"gte": edge}}}) for edge in edges]
+    note = f"{profile.name} in {len(edges)} steps, since it has no doc values; 0 if absent."
+    return on_field(profile, "level", {"bool": {"should": steps}}, 0.8, note)
