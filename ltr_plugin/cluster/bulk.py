@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 
 from ltr_plugin.cluster import replies
 from ltr_plugin.cluster.batches import DEFAULT_CONCURRENCY, in_order
@@ -34,7 +35,9 @@ def send_documents(
     concurrency: int = DEFAULT_CONCURRENCY,
 ) -> Iterator[Sent]:
     """In a `fresh` index a document's version is its line, so of two with one id the later always stays."""
-    return in_order(partial(_send, cluster, index, fresh), _batches(items), concurrency)
+    send, batches = partial(_send, cluster, index, fresh), _batches(items)
+    yield from map(send, islice(batches, 1))  # alone, so that the first documents decide the types of new fields
+    yield from in_order(send, batches, concurrency)
 
 
 def _batches(items: Iterable[Document | Rejected]) -> Iterator[list[Document | Rejected]]:

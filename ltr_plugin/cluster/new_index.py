@@ -16,7 +16,7 @@ _MAPPING_KEYS = {"properties", "dynamic", "dynamic_templates"}
 # What an engine adds to the settings that it shows, and refuses to be given.
 _PRIVATE = ("uuid", "creation_date", "provided_name", "version.", "history.", "resize.", "routing.allocation.initial")
 # By default the first value decides a field's type, and 7 would make 6.8 be indexed as 6.
-_KEEP_FRACTIONS = {"numbers": {"match_mapping_type": "long", "mapping": {"type": "double"}}}
+_KEEP_FRACTIONS = [{kind: {"match_mapping_type": kind, "mapping": {"type": "double"}}} for kind in ("long", "double")]
 
 
 def existing(cluster: Cluster, name: str) -> dict[str, Any] | None:
@@ -51,7 +51,7 @@ def with_fields(definition: Mapping[str, Any], properties: Mapping[str, Any]) ->
     mappings = definition["mappings"]
     if "dynamic_templates" in mappings or str(mappings.get("dynamic", True)).lower() != "true":
         return dict(definition)
-    added = {"properties": {**properties, **mappings.get("properties", {})}, "dynamic_templates": [_KEEP_FRACTIONS]}
+    added = {"properties": {**properties, **mappings.get("properties", {})}, "dynamic_templates": _KEEP_FRACTIONS}
     return {**definition, "mappings": mappings | added}
 
 

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import os
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -16,72 +17,71 @@ BLOCK = 4 * 2**20
 MAX_LINE = 32 * 2**20
 MAX_JSON = 256 * 2**20
 MAX_EXPANSION = 200
-_ALWAYS_UNPACKED = 64 * 2**20
+_ALWAYS_UNPACKED = 16 * 2**20
 
 
-def unpacked_limit(path: PathLike) -> int:
-    """The most that a compressed file of this size may unpack to."""
-    return max(_ALWAYS_UNPACKED, MAX_EXPANSION * Path(path).stat().st_size)
-
-
-def too_packed(path: PathLike) -> InputError:
-    return InputError(f"{path} unpacks to more than the limit of {MAX_EXPANSION} times its size.")
+def check_expansion(path: PathLike, packed: int, unpacked: int) -> None:
+    if unpacked > max(_ALWAYS_UNPACKED, MAX_EXPANSION * packed):
+        raise InputError(f"{path} unpacks to more than the limit of {MAX_EXPANSION} times its size.")
 
 
 class Text:
     """An open text file. Every read ends at the end of a line."""
 
-    def __init__(self, stream: IO[str], path: PathLike) -> None:
+    def __init__(self, stream: IO[str], descriptor: int, path: PathLike) -> None:
         self.path = path
         self._stream = stream
-        self._allowed = unpacked_limit(path)
+        self._descriptor = descriptor
+        self._unpacked = 0
 
     def block(self, size: int = BLOCK) -> str:
         start = self._stream.read(size)
-        self._allowed -= len(start)
+        self._unpacked += len(start)
         return start + self.line()
 
     def line(self) -> str:
         line = self._stream.readline(MAX_LINE + 1)
-        self._allowed -= len(line)
+        self._unpacked += len(line)
         if len(line) > MAX_LINE:
             raise InputError(f"{self.path} has a line longer than the limit of {MAX_LINE // 2**20} MB.")
-        if self._allowed < 0:
-            raise too_packed(self.path)
+        check_expansion(self.path, os.lseek(self._descriptor, 0, os.SEEK_CUR), self._unpacked)
         return line
 
 
 @contextmanager
 def open_text(path: PathLike, newline: str | None = None) -> Iterator[Text]:
     """Open Unicode text. `newline` is as for `open`: by default every line ends in a line feed."""
-    with _open_unpacked(path) as raw:
+    with _open_unpacked(path) as (raw, descriptor):
         encoding = json.detect_encoding(raw.peek(4)[:4])
         try:
-            yield Text(io.TextIOWrapper(raw, encoding, newline=newline), path)
+            yield Text(io.TextIOWrapper(raw, encoding, newline=newline), descriptor, path)
         except UnicodeError as error:
             raise InputError(f"{path} is not Unicode text. Save it as UTF-8 (in Excel, as 'CSV UTF-8').") from error
 
 
 @contextmanager
-def _open_unpacked(path: PathLike) -> Iterator[Any]:
+def _open_unpacked(path: PathLike) -> Iterator[tuple[Any, int]]:
+    """The unpacked bytes, and the descriptor of the file that they come from."""
     if Path(path).is_fifo():
         raise InputError(f"{path} is a pipe, which cannot be read twice. Save it to a file first.")
     with open_bytes(path) as stream, ExitStack() as stack:
         if not str(path).lower().endswith(".zip"):
-            yield stream
+            yield stream, stream.fileno()
             return
         try:
             archive = stack.enter_context(zipfile.ZipFile(stream))
             names = [name for name in archive.namelist() if not name.startswith("__MACOSX") and name[-1:] != "/"]
             if len(names) != 1:
                 raise InputError(f"{path} holds {len(names)} files. Unpack it, and name the one to read.")
-            yield stack.enter_context(archive.open(names[0]))
+            if archive.getinfo(names[0]).flag_bits & 1:
+                raise InputError(f"{path} has a password. Unpack it first.")
+            yield stack.enter_context(archive.open(names[0])), stream.fileno()
         except (zipfile.BadZipFile, NotImplementedError) as error:
             raise InputError(f"Cannot read {path}: {error}.") from error
 
 
 def leading_bytes(path: PathLike) -> bytes:
-    with _open_unpacked(path) as stream:
+    with _open_unpacked(path) as (stream, _):
         return stream.read(4)
 
 

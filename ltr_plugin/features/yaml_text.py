@@ -14,11 +14,12 @@ MAX_VALUES = 1_000_000
 _HIDDEN = "\U000f0001\U000f0002\U000f0003"
 _HIDE, _SHOW = str.maketrans("{}#", _HIDDEN), str.maketrans(_HIDDEN, "{}#")
 _TAG = re.compile(r"\{\{[#^/]?[ \t]*[\w.-]+(?: delimiter='[^'\n]*')?[ \t]*\}\}")
+_SPACING = re.compile(r"^[-\xa0 ]+|:[\xa0 ]+", re.MULTILINE)  # web pages indent with no-break spaces
 _SCALARS = {
     "bool": "true|True|TRUE|false|False|FALSE",
     "null": "~|null|Null|NULL|",
     "int": r"[-+]?(0|[1-9][0-9]{0,30})",
-    "float": r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?|[1-9][0-9]*[eE][-+]?[0-9]{1,2})",
+    "float": r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE](-[0-9]+|\+?[0-2]?[0-9]{1,2}))?|[1-9][0-9]*[eE][-+]?[0-9]{1,2})",
 }
 _MAKERS: dict[str, Any] = {
     "bool": lambda text: text.lower() == "true",
@@ -30,7 +31,9 @@ _MAKERS: dict[str, Any] = {
 
 def load_yaml(text: str, source: str) -> Any:
     """JSON's types only. Repeated keys, deep nesting and aliases that multiply are refused."""
-    hidden = _TAG.sub(lambda tag: tag[0].translate(_HIDE), text.replace("\xa0", " "))
+    hidden = _TAG.sub(
+        lambda tag: tag[0].translate(_HIDE), _SPACING.sub(lambda spaces: spaces[0].replace("\xa0", " "), text)
+    )
     try:
         return _Builder(hidden, source).document()
     except yaml.MarkedYAMLError as error:
@@ -135,4 +138,5 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 def dump_yaml(value: Any, *, block: bool = False) -> str:
     """Innermost lists and mappings go on one line, unless `block`."""
     flow = False if block else None
-    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=flow, width=116)
+    text = yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=flow, width=116)
+    return text.replace("\xa0", "\\_")

@@ -17,6 +17,7 @@ from ltr_plugin.core.sheets.cells import distinct, is_text, shown, to_text
 from ltr_plugin.judgments.columns import Columns
 
 _GRADE_HINT = "Give words their grades, as in --grade Exact=3 --grade Partial=1."
+_FEW_QUERIES = 20
 _BINARY_WORDS = [
     {"true": 1.0, "false": 0.0},
     {"yes": 1.0, "no": 0.0, "y": 1.0, "n": 0.0},
@@ -44,6 +45,7 @@ def ratings_of(
     others = {name: _kept(sheet, column) for column, name in columns.others.items()}
     query_ids, queries, codes = _queries(sheet, parts, texts, {n: others[n] for n in others if n in parameters})
     found = {"query_id": query_ids, "query": queries, "doc_id": sheet.ids(parts["doc_id"]), "relevance": grades[rated]}
+    _warn_of_float_ids(found["doc_id"], sheet.source)
     if "weight" in parts:
         found["weight"] = np.nan_to_num(sheet.numbers(parts["weight"]), nan=1.0)
         sheet.refuse(found["weight"] < 0, "the weight is negative.")
@@ -52,6 +54,11 @@ def ratings_of(
     if "labelled_by" in parts:
         found["labelled_by"] = sheet.text(parts["labelled_by"])
     return pa.table(found | others).to_pandas(types_mapper=_whole_numbers, use_threads=False), codes, blank
+
+
+def _warn_of_float_ids(doc_ids: pa.ChunkedArray, source: str) -> None:
+    if pc.all(pc.match_substring_regex(doc_ids[:1000], r"^\d+\.0$")).as_py():
+        log.warning(f"The ids in {source} look like {doc_ids[0]}, as if saved as decimals. They are kept as typed.")
 
 
 def _whole_numbers(kind: pa.DataType) -> Any:
@@ -107,7 +114,12 @@ def _queries(
         if variants["query"].duplicated().any():
             label, nothing = (pa.scalar(text, pa.large_string()) for text in (f" | {name}=", ""))
             ids = pc.binary_join_element_wise(ids, label, pc.fill_null(cells, ""), nothing)
-            codes, _ = distinct(ids)
+            codes, searches = distinct(ids)
+            if len(searches) > max(_FEW_QUERIES, 0.8 * len(sheet)):
+                raise InputError(
+                    f"{sheet.source}: '{name}' is read as a parameter of the query, but differs from row to row. "
+                    "Rename the column, or add a query_id column."
+                )
     return ids, queries, codes
 
 

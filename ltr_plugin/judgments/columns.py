@@ -48,6 +48,7 @@ def find_columns(sheet: Sheet, named: Mapping[str, str], parameters: Collection[
     grades = [sheet.require(rater) for rater in raters if rater]
     for part, names in NAMES.items():
         taken = {name_key(column) for column in (*parts.values(), *grades)}
+        taken.update(name_key(name) for name in parameters if part != "query" and name not in NAMES)
         free = [name for name in names if name_key(name) not in taken]
         if part not in named and (column := sheet.find(*free)):
             parts[part] = column

@@ -10,7 +10,7 @@ from ltr_plugin.core.ranklib import is_ranklib
 from ltr_plugin.core.sheets import Sheet, read_sheet, sheet_of_frame
 from ltr_plugin.core.sheets.reading import table_format
 from ltr_plugin.judgments.cleaning import ratings_of
-from ltr_plugin.judgments.columns import KNOWN, find_columns
+from ltr_plugin.judgments.columns import KNOWN, NAMES, find_columns
 from ltr_plugin.judgments.formats import exports, ranklib, trec
 from ltr_plugin.judgments.query_texts import Queries, queries_beside, read_query_texts
 from ltr_plugin.judgments.repeats import combine_repeats
@@ -30,7 +30,7 @@ def read_judgments(
 ) -> pd.DataFrame:
     """Read a file of judgments; the options and the result are those of `clean_judgments`."""
     sheet = _sheet_of_file(path, [*KNOWN, *(columns or {}).values()])
-    if queries is None and not sheet.find("query"):
+    if queries is None and not sheet.find(*NAMES["query"]):
         queries = queries_beside(path)
     return clean_judgments(
         sheet, queries=queries, columns=columns, grades=grades, combine=combine, parameters=parameters

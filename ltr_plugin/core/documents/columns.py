@@ -4,11 +4,12 @@ import ast
 import re
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import orjson
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from ltr_plugin.core.errors import InputError
@@ -17,7 +18,7 @@ from ltr_plugin.core.sheets import Sheet, name_key
 from ltr_plugin.core.sheets.writing import iso_dates
 
 _NUMBERS = ("long", "integer", "short", "byte", "double", "float", "half_float", "scaled_float", "rank_feature")
-_AN_ID = re.compile(r"(?i:(^|[\W_])(ids?|sku|isbn|ean|upc|gtin|zip|code|phone))$|[a-z]I[dD]$")
+_ALWAYS_TEXT = re.compile(r"(?i:(^|[\W_])(ids?|sku|isbn|ean|upc|gtin|zip|code|phone|title|name))$|[a-z]I[dD]$")
 _LONGEST_LITERAL = 100_000
 
 
@@ -27,8 +28,15 @@ def _fail_unless(sheet: Sheet, column: str, pattern: str, what: str) -> Any:
     return text
 
 
+def _amounts(sheet: Sheet, column: str) -> np.ndarray:
+    """Numbers, perhaps with a currency sign, or negative as accountants write them."""
+    text = pc.replace_substring_regex(sheet.text(column), r"^(-?)\p{Sc} ?([-\d.])|(\d)\pZ?\p{Sc}$", r"\1\2\3")
+    text = pc.replace_substring_regex(text, r"^\(([\d,]*\.\d+)\)$|^([\d,]*\.\d+)-$", r"-\1\2")
+    return replace(sheet, table=pa.table({column: text})).numbers(column)
+
+
 def _numbers(sheet: Sheet, column: str) -> list[Any]:
-    numbers = sheet.numbers(column)
+    numbers = _amounts(sheet, column)
     sheet.refuse(np.abs(numbers) >= 2**53, f"'{column}' is too long to be exact as a number.")
     return [None if number != number else int(number) if number % 1 == 0 else number for number in numbers.tolist()]
 
@@ -108,13 +116,13 @@ class ColumnTypes:
                     sheet.require(column)
                     fields[column] = column if column in mapped else by_key.get(name_key(column), column)
                     is_id = name_key(column) in ids
-                    only_lists = fields[column] in mapped or _AN_ID.search(column)
+                    only_lists = fields[column] in mapped or _ALWAYS_TEXT.search(column)
                     fits[column] = [] if is_id else [""] if only_lists else list(_INFERRED)
                 if not fits[column] or sheet.text(column).null_count == len(sheet):
                     continue
                 filled.add(column)
                 fits[column] = [kind for kind in fits[column] if _fits(kind, sheet, column)]
-                if fits[column][:1] == ["double"] and (sheet.numbers(column) % 1 > 0).any():
+                if fits[column][:1] == ["double"] and (_amounts(sheet, column) % 1 > 0).any():
                     fractional.add(column)
         readers, properties = {}, {}
         for column, field in fields.items():

@@ -16,7 +16,7 @@ from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.files import PathLike
 from ltr_plugin.core.sheets import name_key, read_records, stream_sheets
 from ltr_plugin.core.sheets.cells import cell_text, shown
-from ltr_plugin.core.sheets.reading import table_format
+from ltr_plugin.core.sheets.reading import TOTAL, table_format
 from ltr_plugin.core.sheets.records import is_json_array, parse_record
 from ltr_plugin.core.text import numbered_lines
 
@@ -61,12 +61,18 @@ def open_documents(source: Source, id_field: str | None, mapped: Mapping[str, Ma
         names = [name_key(field) for field in ([id_field] if id_field else ID_FIELDS)]
         types = ColumnTypes.of(stream_sheets(source, known), mapped, names)
         properties = types.properties
-        found = ((line, row, None) for sheet in stream_sheets(source, known) for line, row in types.rows(sheet))
+        rows = (row for sheet in stream_sheets(source, known) for row in types.rows(sheet))
+        found = ((line, row, None) for line, row in rows if not _is_totals(row))
     sample = list(itertools.islice(found, _SAMPLE))
     id_field = _id_field(sample, id_field, name)
     return Documents(
         name, id_field, properties, (_document(*each, id_field) for each in itertools.chain(sample, found))
     )
+
+
+def _is_totals(row: Mapping[str, Any]) -> bool:
+    texts = [cell for cell in row.values() if not isinstance(cell, int | float)]
+    return len(texts) == 1 < len(row) and isinstance(texts[0], str) and bool(TOTAL.fullmatch(texts[0]))
 
 
 def _of_frame(frame: pd.DataFrame) -> Iterator[_Found]:

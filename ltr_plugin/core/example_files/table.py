@@ -12,6 +12,7 @@ from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.examples import ATTRS_KEY, FIXED_COLUMNS
 from ltr_plugin.core.files import PathLike
 from ltr_plugin.core.sheets import Sheet, stream_sheets
+from ltr_plugin.core.sheets.cells import cast_numbers
 from ltr_plugin.core.sheets.writing import delimited_header, delimited_rows
 
 _OTHER_NAMES = {"query_id": ("qid",), "relevance": ("grade", "label")}
@@ -52,6 +53,9 @@ def _typed(sheet: Sheet, column: str, role: str | None) -> Any:
         return sheet.numbers(column, _TRUTH) == 1
     if role == "rank":
         return np.nan_to_num(sheet.numbers(column)).astype(np.int32)
+    plain = role in (None, "score") and sheet.decimal_mark != ","
+    if plain and (exact := cast_numbers(sheet.table[column], "float32")) is not None:
+        return exact
     numbers = sheet.numbers(column, hint="" if role else "Every column but the fixed ones is a feature.")
     if role in ("relevance", "weight"):
         return numbers

@@ -13,9 +13,11 @@ import pyarrow.compute as pc
 
 NO_VALUE = frozenset({"", "-", "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "none"})
 FORMULA_START = r"[=+\-@\t\r]"
+GUARDED = f"^'('*{FORMULA_START})"
 
 _PLAIN = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?")
 _WITH_COMMA = re.compile(r"[-+]?(\d*|[1-9]\d{0,2}([. ']\d{3})+),\d+(e[-+]?\d+)?")
+_WITH_POINT = re.compile(r"[-+]?(\d*|[1-9]\d{0,2}(,\d{3})+)\.\d+")
 _COMMA_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 _POINT_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+")
 _SPACE_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}([ ']\d{3})+(\.\d+)?")
@@ -68,7 +70,7 @@ def unguarded(text: pa.ChunkedArray) -> pa.ChunkedArray:
     """Take off the apostrophe that keeps a spreadsheet from running a cell."""
     if not pc.any(pc.starts_with(text, "'")).as_py():
         return text
-    return pc.replace_substring_regex(text, f"^'('*{FORMULA_START})", r"\1")
+    return pc.replace_substring_regex(text, GUARDED, r"\1")
 
 
 def distinct(values: pa.ChunkedArray | pa.Array) -> tuple[np.ndarray, pa.Array]:
@@ -81,18 +83,18 @@ def distinct(values: pa.ChunkedArray | pa.Array) -> tuple[np.ndarray, pa.Array]:
     return encoded.indices.to_numpy(), encoded.dictionary
 
 
-def to_numbers(values: pa.ChunkedArray, words: Mapping[str, float], hint: str) -> np.ndarray:
-    if not words:
-        try:
-            numbers = _cast_numbers(values)
-            if not np.isinf(numbers).any():
-                return numbers
-        except pa.ArrowException:
-            pass
-    codes, spellings = distinct(to_text(values))
+def to_numbers(values: pa.ChunkedArray, words: Mapping[str, float], hint: str, mark: str | None) -> np.ndarray:
+    """`mark` is the table's decimal mark, for a column whose own values do not show one."""
+    plain = not words and mark != ","
+    if plain and (numbers := cast_numbers(values)) is not None:
+        return numbers
+    values = to_text(values)
+    if plain and (numbers := cast_numbers(values)) is not None:
+        return numbers
+    codes, spellings = distinct(values)
     texts = [_folded(text or "") for text in spellings.to_pylist()]
     meanings = dict.fromkeys(NO_VALUE, math.nan) | {_folded(str(word)): value for word, value in words.items()}
-    mark = _decimal_mark(texts)
+    mark = decimal_mark(texts) or mark
     parsed = np.empty(len(texts))
     for place, text in enumerate(texts):
         try:
@@ -102,29 +104,32 @@ def to_numbers(values: pa.ChunkedArray, words: Mapping[str, float], hint: str) -
     return parsed[codes]
 
 
-def _cast_numbers(values: pa.ChunkedArray) -> np.ndarray:
-    values[:100].cast(pa.float64())  # a cast that fails is slow, so try a few first
-    return np.require(values.cast(pa.float64()).to_numpy(), requirements="W")
+def cast_numbers(values: pa.ChunkedArray, kind: Any = "float64") -> np.ndarray | None:
+    """The quick way, for a column of plain, finite numbers."""
+    try:
+        values[:100].cast(kind)  # a cast that fails is slow, so try a few first
+        numbers = np.require(values.cast(kind).to_numpy(), requirements="W")
+    except pa.ArrowException:
+        return None
+    return None if np.isinf(numbers).any() else numbers
 
 
 def _folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("−", "-").split()).removesuffix(".")
 
 
-def _decimal_mark(texts: list[str]) -> str | None:
-    """The column's decimal mark, where some value can be read in only one way."""
-    if any(_WITH_COMMA.fullmatch(text) and not _COMMA_GROUPS.fullmatch(text) for text in texts):
-        return ","
-    if any(_COMMA_GROUPS.fullmatch(text) and not _WITH_COMMA.fullmatch(text) for text in texts):
-        return "."
-    return None
+def decimal_mark(texts: list[str]) -> str | None:
+    """The decimal mark, where some of these values can be read in only one way, and those agree."""
+    comma = any(_WITH_COMMA.fullmatch(text) and not _COMMA_GROUPS.fullmatch(text) for text in texts)
+    point = any(_WITH_POINT.fullmatch(text) and not _POINT_GROUPS.fullmatch(text) for text in texts)
+    return None if comma == point else "," if comma else "."
 
 
 def _number(text: str, mark: str | None, hint: str) -> float:
     if _COMMA_GROUPS.fullmatch(text) and (mark == "." or not _WITH_COMMA.fullmatch(text)):
         text = text.replace(",", "")
     elif _WITH_COMMA.fullmatch(text) or (mark == "," and _POINT_GROUPS.fullmatch(text)):
-        if mark is None:
+        if mark is None and _COMMA_GROUPS.fullmatch(text):
             raise ValueError("could hold a decimal comma or a thousands mark. Write decimals with a point.")
         text = re.sub("[. ']", "", text).replace(",", ".")
     elif _SPACE_GROUPS.fullmatch(text):

@@ -12,9 +12,10 @@ from ltr_plugin.core.sheets.cells import NO_VALUE, BadCell, distinct, to_text
 
 INSTANT = pa.timestamp("us", "UTC")
 
-_YEAR_LAST = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2(\d{4}|\d\d)(?![\d/.-]),?(.*)")
+_YEAR_LAST = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2(\d{4}|(?<!-)\d\d)(?![\d/.-]),?(.*)")
 _SPELLED = re.compile(r"\d{4}[/.-]\d{1,2}[/.-]\d{1,2}|(?=.*\b\d{4}\b)(?=.*\b\d{1,2}(\b|[a-z]))(?=.*[A-Za-z]{3})")
 _NOT_A_DATE = "is not a date. Write dates like 2024-01-31 or 2024-01-31T09:30:00Z."
+_LONGEST = 64
 _SPREADSHEET_DAYS_TO_1970 = 25_569
 # The range of a number, and the microseconds in its unit: epoch seconds to nanoseconds, from 1973 to 2286.
 _EPOCH_UNITS = ((1e8, 1e10, 1e6), (1e11, 1e13, 1e3), (1e14, 1e16, 1.0), (1e17, 1e19, 1e-3))
@@ -55,26 +56,24 @@ def _from_numbers(numbers: np.ndarray) -> pa.ChunkedArray:
 
 
 def _from_spellings(spellings: list[str | None]) -> pa.Array:
-    texts = _year_first(["" if text is None or text.lower() in NO_VALUE else text for text in spellings])
-    iso = [text if re.match(r"\d{4}-\d\d-\d\d", text) else "" for text in texts]
-    instants = pd.Series(pd.to_datetime(iso, format="ISO8601", utc=True, errors="coerce")).dt.as_unit("us")
-    rest = [int(place) for place in np.flatnonzero(instants.isna()) if texts[place]]
-    for place in rest:
-        text = texts[place]
-        if re.fullmatch(r"\d{5,19}(\.\d+)?", text):
-            try:
-                instants[place] = _from_numbers(np.array([float(text)]))[0].as_py()
-            except BadCell:
-                raise BadCell(place, _NOT_A_DATE) from None
-            continue
-        try:
-            if len(text) > 64 or not _SPELLED.match(text):
-                raise ValueError
-            with warnings.catch_warnings(action="error"):  # such as a zone that it does not know
-                instants[place] = pd.to_datetime(text, format="mixed", utc=True).as_unit("us")
-        except (ValueError, OverflowError, Warning):
-            raise BadCell(place, _NOT_A_DATE) from None
+    texts = pd.Series(_year_first(["" if text is None or text.lower() in NO_VALUE else text for text in spellings]))
+    instants = _parsed(texts[texts.str.match(r"\d{4}-\d\d-\d\d")], "ISO8601").reindex(texts.index)
+    numeric = texts.str.fullmatch(r"[0-9]{5,19}(\.[0-9]+)?")
+    if numeric.any():
+        instants[numeric] = _from_numbers(texts.where(numeric).astype(float).to_numpy()).to_pandas()[numeric]
+    for layout in (None, "mixed"):  # the first one's layout, which is quick; then one by one
+        rest = texts[instants.isna() & (texts != "")]
+        rest = rest[[len(text) < _LONGEST and bool(_SPELLED.match(text)) for text in rest.tolist()]]
+        if len(rest):
+            instants = instants.fillna(_parsed(rest, layout))
+    if (bad := instants.isna() & (texts != "")).any():
+        raise BadCell(int(np.argmax(bad)), _NOT_A_DATE)
     return pa.array(instants, INSTANT)
+
+
+def _parsed(texts: pd.Series, layout: str | None) -> pd.Series:
+    with warnings.catch_warnings(action="ignore"):  # that it could not tell a layout
+        return pd.to_datetime(texts, format=layout, utc=True, errors="coerce").dt.as_unit("us")
 
 
 def _year_first(texts: list[str]) -> list[str]:

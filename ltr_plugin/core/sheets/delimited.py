@@ -15,8 +15,9 @@ import pyarrow.csv
 
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.files import PathLike
+from ltr_plugin.core.sheets.cells import GUARDED, decimal_mark
 from ltr_plugin.core.sheets.header import SAMPLE_ROWS, column_names, header_place
-from ltr_plugin.core.sheets.sheet import MAX_COLUMNS, Sheet
+from ltr_plugin.core.sheets.sheet import MAX_COLUMNS, Sheet, check_density
 from ltr_plugin.core.text import MAX_LINE, Text, open_text
 
 SEPARATORS = ",\t;|"
@@ -29,6 +30,7 @@ class _Layout:
     separator: str
     names: list[str]
     header_end: int
+    decimal_mark: str | None = None
 
 
 def stream_delimited(path: PathLike, known: Collection[str], names: list[str] | None = None) -> Iterator[Sheet]:
@@ -42,14 +44,20 @@ def stream_delimited(path: PathLike, known: Collection[str], names: list[str] | 
         for _ in range(layout.header_end):
             text.line()
         line = layout.header_end + 1
-        yield Sheet(str(path), table_of_rows([], layout.names), np.zeros(0, np.int64), guarded=True)
+        yield Sheet(
+            str(path),
+            table_of_rows([], layout.names),
+            np.zeros(0, np.int64),
+            guarded=True,
+            decimal_mark=layout.decimal_mark,
+        )
         while block := text.block():
             table = parse_regular(block, layout.separator, layout.names, quoted=True)
             if table is not None and not _has_empty_row(table):
                 numbers, line = np.arange(line, line + len(table)), line + len(table)
             else:
                 table, numbers, line = _parse_rows(block, text, layout, line)
-            yield Sheet(str(path), table, numbers, guarded=True)
+            yield Sheet(str(path), table, numbers, guarded=True, decimal_mark=layout.decimal_mark)
 
 
 def _layout(sample: str, known: Collection[str], source: str) -> _Layout:
@@ -68,9 +76,12 @@ def _layout(sample: str, known: Collection[str], source: str) -> _Layout:
         place, found = header_place([row[: MAX_COLUMNS + 1] for row, _ in rows], known)
         header, end = rows[place]
         alike = Counter(len(row) for row, _ in rows[place:])[len(header)] / len(rows)
-        candidates.append(((found, len(header) > 1, alike, len(header)), separator, header, end))
-    _, separator, header, end = max(candidates, key=lambda candidate: candidate[0])
-    return _Layout(separator, column_names(header, source), end)
+        candidates.append(((found, len(header) > 1, alike, len(header)), separator, header, end, rows[place + 1 :]))
+    _, separator, header, end, body = max(candidates, key=lambda candidate: candidate[0])
+    names = [re.sub(GUARDED, r"\1", name) for name in column_names(header, source)]
+    mark = decimal_mark([cell.strip() for row, _ in body for cell in row[: len(names)]])
+    # Elsewhere than between semicolons, 1,2 may as well be a list.
+    return _Layout(separator, names, end, mark if mark == "." or separator == ";" else None)
 
 
 def parse_regular(block: str, separator: str, names: Sequence[str], *, quoted: bool) -> pa.Table | None:
@@ -120,15 +131,20 @@ def _parse_rows(block: str, text: Text, layout: _Layout, first: int) -> tuple[pa
         start, line = number, next(source)
         number += 1
         row = line.rstrip("\r\n").split(separator) if '"' not in line else _quoted_row(line, cell)
-        if row is None and separator == "\t" and line.count("\t") == width - 1 and '\t"' not in line:
-            row = line.rstrip("\r\n").split("\t")  # tab-separated text is often written with no quoting at all
-        parts, size = [line], len(line)
+        if row is None and separator == "\t" and line.count("\t") == width - 1:
+            # Tab-separated text is often written with no quoting at all; then the next line is a whole row too.
+            if number == first + len(lines) and (following := text.line()):
+                lines.append(following)
+            if all(after.count("\t") == width - 1 for after in lines[number - first : number - first + 1]):
+                row = line.rstrip("\r\n").split("\t")
+        parts, size, closed = [line], len(line), 0
         while row is None:
             parts.append(next(source, ""))
             number, size = number + 1, size + len(parts[-1])
-            if not parts[-1] or size > MAX_LINE:
+            if not parts[-1] or size > MAX_LINE or closed > width:
                 raise InputError(f'{text.path}, line {start}: a quote (") opens a cell and is never closed.')
             if '"' in parts[-1].replace('""', ""):
+                closed += 1
                 row = _quoted_row("".join(parts), cell, several_lines=f"{text.path}, line {start}")
         if not "".join(row).strip() or line.strip() == _FENCE:
             continue
@@ -139,6 +155,7 @@ def _parse_rows(block: str, text: Text, layout: _Layout, first: int) -> tuple[pa
             )
         rows.append(row)
         numbers.append(start)
+    check_density(text.path, len(rows) * width, sum(map(len, rows)))
     return table_of_rows(rows, layout.names), np.array(numbers, np.int64), number
 
 

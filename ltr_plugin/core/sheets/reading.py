@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.files import PathLike
-from ltr_plugin.core.sheets.cells import to_text
+from ltr_plugin.core.sheets.cells import is_text, to_text
 from ltr_plugin.core.sheets.delimited import stream_delimited
 from ltr_plugin.core.sheets.parquet import stream_parquet
 from ltr_plugin.core.sheets.records import stream_records
@@ -19,6 +19,7 @@ from ltr_plugin.core.sheets.workbook import stream_workbook
 from ltr_plugin.core.text import leading_bytes, leading_text
 
 MAX_TABLE_BYTES = 16 * 2**30
+TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 READERS: dict[str, Callable[[PathLike, Collection[str]], Iterator[Sheet]]] = {
     "delimited": stream_delimited,
@@ -51,7 +52,7 @@ def stream_sheets(path: PathLike, known: Collection[str] = ()) -> Iterator[Sheet
 
 
 def read_sheet(path: PathLike, known: Collection[str] = ()) -> Sheet:
-    """The whole table; see `stream_sheets`."""
+    """The whole table, without a last row of totals; see `stream_sheets`."""
     if Path(path).is_file() and Path(path).stat().st_size > MAX_TABLE_BYTES:
         raise _too_large(path)
     sheets, size = [], 0
@@ -61,7 +62,26 @@ def read_sheet(path: PathLike, known: Collection[str] = ()) -> Sheet:
             raise _too_large(path)
     if not sheets:
         raise InputError(f"{path} is empty.")
-    return join_sheets(sheets)
+    sheet = join_sheets(sheets)
+    return sheet.filter(np.arange(len(sheet)) < len(sheet) - 1) if _ends_in_totals(sheet) else sheet
+
+
+def _ends_in_totals(sheet: Sheet) -> bool:
+    """Whether the last row says Total, and every other cell that it has is the sum of its column."""
+    if len(sheet) < 3 or not all(is_text(kind) for kind in sheet.table.schema.types):
+        return False
+    last = (
+        [(column, cell.strip()) for column, cell in sheet.table[-1:].to_pylist()[0].items() if cell]
+        if sheet.columns
+        else []
+    )
+    if len(last) < 2 or not TOTAL.fullmatch(last[0][1]):
+        return False
+    try:
+        columns = [sheet.numbers(sheet.require(column)) for column, _ in last[1:]]
+    except InputError:
+        return False
+    return all(np.isclose(np.nansum(numbers[:-1]), numbers[-1]) for numbers in columns)
 
 
 def _too_large(path: PathLike) -> InputError:

@@ -12,11 +12,10 @@ import pyarrow as pa
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.files import PathLike
 from ltr_plugin.core.sheets.cells import cell_text
-from ltr_plugin.core.sheets.sheet import MAX_COLUMNS, Sheet
+from ltr_plugin.core.sheets.sheet import MAX_COLUMNS, Sheet, check_density
 from ltr_plugin.core.text import MAX_JSON, leading_text, numbered_lines, parse_json, whole_text
 
 _BATCH = 50_000
-_MAX_BLANKS_A_VALUE = 200
 
 
 def is_json_array(path: PathLike) -> bool:
@@ -60,9 +59,9 @@ def sheet_of_records(
 ) -> Sheet:
     """A column for each key. Lists and objects become JSON text, as does a column of mixed types."""
     names = list(dict.fromkeys(itertools.chain.from_iterable(records)))
-    cells = len(names) * len(records)
-    if len(names) > MAX_COLUMNS or cells > max(10**6, _MAX_BLANKS_A_VALUE * sum(map(len, records))):
-        raise InputError(f"{source} is not a table: its {len(records):,} records have {len(names):,} different keys.")
+    check_density(source, len(names) * len(records), sum(map(len, records)))
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"{source} has {len(names):,} different keys, more than the limit of {MAX_COLUMNS:,}.")
     try:
         table = pa.table([_column([record.get(name) for record in records]) for name in names], names=names)
     except (UnicodeError, RecursionError) as error:

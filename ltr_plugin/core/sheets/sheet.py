@@ -14,6 +14,14 @@ from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.sheets import cells, dates
 
 MAX_COLUMNS = 20_000
+MAX_CELLS_A_VALUE = 200
+_ALWAYS_CELLS = 5_000_000
+
+
+def check_density(source: Any, cells: int, filled: int) -> None:
+    """A small file can describe a vast table of blanks."""
+    if cells > max(_ALWAYS_CELLS, MAX_CELLS_A_VALUE * filled):
+        raise InputError(f"{source} is nearly all empty cells: over the limit of {MAX_CELLS_A_VALUE} for each value.")
 
 
 def name_key(name: Any) -> str:
@@ -26,7 +34,7 @@ class Sheet:
     """Cells of text files and workbooks are strings as typed; other sources keep their types.
 
     `lines` numbers each row in `unit`s of the source. `guarded` says that an apostrophe may stand before
-    a cell that a spreadsheet would take for a formula.
+    a cell that a spreadsheet would take for a formula. `decimal_mark` is the one that the table's first rows use.
     """
 
     source: str
@@ -34,6 +42,7 @@ class Sheet:
     lines: np.ndarray
     unit: str = "line"
     guarded: bool = False
+    decimal_mark: str | None = None
 
     def __len__(self) -> int:
         return self.table.num_rows
@@ -91,7 +100,7 @@ class Sheet:
 
     def numbers(self, column: str, words: Mapping[str, float] | None = None, hint: str = "") -> np.ndarray:
         """Finite floats, and NaN where blank. `words` gives the values of words, in any case."""
-        return self._convert(lambda values: cells.to_numbers(values, words or {}, hint), column)
+        return self._convert(lambda values: cells.to_numbers(values, words or {}, hint, self.decimal_mark), column)
 
     def dates(self, column: str) -> pa.ChunkedArray:
         """Instants in UTC, null where blank. A time without a zone is taken to be UTC."""

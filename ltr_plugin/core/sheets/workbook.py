@@ -17,8 +17,8 @@ from ltr_plugin.core.progress import log
 from ltr_plugin.core.sheets.cells import cell_text
 from ltr_plugin.core.sheets.delimited import table_of_rows
 from ltr_plugin.core.sheets.header import SAMPLE_ROWS, column_names, header_place
-from ltr_plugin.core.sheets.sheet import Sheet
-from ltr_plugin.core.text import too_packed, unpacked_limit
+from ltr_plugin.core.sheets.sheet import Sheet, check_density
+from ltr_plugin.core.text import check_expansion
 
 MAX_UNPACKED = 2**30
 MAX_ROWS = 1_048_576
@@ -45,14 +45,15 @@ def _check_size(archive: zipfile.ZipFile, path: PathLike) -> None:
     size = sum(member.file_size for member in archive.infolist())
     if size > MAX_UNPACKED:
         raise InputError(f"{path} unpacks to more than the limit of {MAX_UNPACKED // 2**20} MB. Save it as CSV.")
-    if size > unpacked_limit(path):
-        raise too_packed(path)
+    check_expansion(path, Path(path).stat().st_size, size)
 
 
 def _choose(book: Any, known: Collection[str], path: PathLike) -> Any:
     fits = {}
     for page in book.worksheets:
-        if page.sheet_state == "visible" and (rows := [row for _, row in itertools.islice(_rows(page), SAMPLE_ROWS)]):
+        if page.sheet_state == "visible" and (
+            rows := [row for _, row in itertools.islice(_rows(page, path), SAMPLE_ROWS)]
+        ):
             place, found = header_place(rows, known)
             fits[page.title] = (found, sum(map(bool, rows[place])) > 1)
     if not fits:
@@ -66,7 +67,7 @@ def _choose(book: Any, known: Collection[str], path: PathLike) -> Any:
 
 
 def _stream(page: Any, known: Collection[str], path: PathLike) -> Iterator[Sheet]:
-    rows = _rows(page)
+    rows = _rows(page, path)
     sample = list(itertools.islice(rows, SAMPLE_ROWS))
     place, _ = header_place([row for _, row in sample], known)
     names = column_names(sample[place][1], str(path))
@@ -79,10 +80,13 @@ def _stream(page: Any, known: Collection[str], path: PathLike) -> Iterator[Sheet
             return
 
 
-def _rows(page: Any) -> Iterator[tuple[int, list[str]]]:
+def _rows(page: Any, path: PathLike) -> Iterator[tuple[int, list[str]]]:
     page.reset_dimensions()
+    seen = filled = 0
     for number, cells in enumerate(itertools.islice(page.iter_rows(), MAX_ROWS), 1):
         row = [_text(cell) for cell in cells]
+        seen, filled = seen + len(row), filled + len(row) - row.count("")
+        check_density(path, seen, filled)
         if "".join(row).strip():
             yield number, row
 

@@ -44,7 +44,7 @@ def read(path: PathLike) -> Sheet:
 def _texts_after_ids(codes: np.ndarray, rests: pa.ChunkedArray) -> list[str | None]:
     """What follows the ids is the query's text if it is the same all through each query; else it is a title."""
     firsts = rests.take(np.unique(codes, return_index=True)[1])
-    if rests.null_count or not pc.all(pc.equal(firsts.take(codes), rests)).as_py():
+    if rests.null_count or len(firsts) == len(rests) or not pc.all(pc.equal(firsts.take(codes), rests)).as_py():
         return []
     texts = firsts.to_pylist()
     if any(text.startswith("inc = ") for text in texts):
