@@ -111,11 +111,13 @@ def boost(folds: Sequence[Fold], edges: Edges | None, rounds: int, seed: int, tr
             shares.append(fold.held.sum())
         longest = max(map(len, curves))
         curve = np.average([np.pad(curve, (0, longest - len(curve)), "edge") for curve in curves], 0, shares)
-        best = int(np.argmax(_smoothed(curve) if len(folds) > 1 else curve)) + 1
+        level = _smoothed(curve) if len(folds) > 1 else curve
+        best = int(np.argmax(level >= level.max() - folds[0].recipe.slack)) + 1
         grown += [grow(fold, fold.job(matrix, best, seed, advance)) for fold in folds[len(grown) :]]
     return Run([trees[:best] for trees in grown], curve.tolist(), best)
 
 
 def _smoothed(curve: np.ndarray) -> np.ndarray:
     """On few queries the highest single point is mostly luck."""
-    return np.convolve(np.pad(curve, _SMOOTHING, "edge"), np.ones(2 * _SMOOTHING + 1), "valid").round(9)
+    window = np.ones(2 * _SMOOTHING + 1)
+    return np.convolve(np.pad(curve, _SMOOTHING, "edge"), window / window.sum(), "valid").round(9)

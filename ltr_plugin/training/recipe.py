@@ -19,7 +19,8 @@ class Recipe:
 
     `prior` is how strongly boosting starts from the first pass's score: 1 is the best fit of that score alone.
     `stages` is the most that the script back end may need, or 0 to fit freely. With several `folds`, the number
-    of rounds is chosen by cross-validation, and the model is then fitted on all queries.
+    of rounds is chosen by cross-validation, and the model is then fitted on all queries. The last rounds are
+    dropped if together they add no more NDCG than `slack`.
     """
 
     features: tuple[str, ...]
@@ -33,9 +34,7 @@ class Recipe:
     prior: float = 0.0
     stages: int = 0
     folds: int = 1
-
-    def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"features": list(self.features), "shape": vars(self.shape), "params": dict(self.params)}
+    slack: float = 0.0
 
 
 def default_recipe(data: Dataset, window: int) -> Recipe:
@@ -44,4 +43,4 @@ def default_recipe(data: Dataset, window: int) -> Recipe:
         return Recipe(data.names, window, shape=TreeShape(6, 0.15, min_child_weight=1.0, reg_lambda=5.0))
     shape = TreeShape(3, 0.03, 0.7, 0.3, min_child_weight=min(1.0, data.queries / 500), reg_lambda=5.0)
     folds = 5 if len(data) <= _MOST_ROWS_TO_FOLD else 1
-    return Recipe(data.names, window, shape=shape, rounds=400, patience=100, prior=1.0, folds=folds)
+    return Recipe(data.names, window, shape=shape, patience=100, prior=1.0, folds=folds)

@@ -1,0 +1,55 @@
+"""What a model would add to a search, from the measured costs of its parts."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+# One step down one tree for one hit.
+STEP_MS = {"script": 2.5e-6, "plugin": 5e-6}
+# With one window measured, this share of a cost is taken to be the same for any window.
+_FIXED_SHARE = 0.6
+
+
+class Measured(Protocol):
+    """Milliseconds a search at one window: the first pass, rescoring as such, and each feature once."""
+
+    @property
+    def window(self) -> int: ...
+    @property
+    def first_pass_ms(self) -> float: ...
+    @property
+    def rescore_ms(self) -> float: ...
+    @property
+    def feature_ms(self) -> Mapping[str, float]: ...
+
+
+@dataclass(frozen=True)
+class Prices:
+    """Costs at one or more windows; other windows lie on the line through them."""
+
+    measured: Sequence[Measured]
+    backend: str | None = None
+
+    @property
+    def first_pass_ms(self) -> float:
+        return float(np.mean([costs.first_pass_ms for costs in self.measured]))
+
+    def feature_ms(self, window: int) -> dict[str, float]:
+        names = self.measured[0].feature_ms
+        return {name: self._at(window, [costs.feature_ms[name] for costs in self.measured]) for name in names}
+
+    def search_ms(self, reads: Iterable[str], window: int, steps: int) -> float:
+        """A whole search. `reads` names a feature each time it is computed; `steps` is the trees' total depth."""
+        names = list(reads)
+        totals = [costs.rescore_ms + sum(costs.feature_ms[name] for name in names) for costs in self.measured]
+        trees = steps * window * STEP_MS.get(self.backend or "", STEP_MS["plugin"])
+        return self.first_pass_ms + self._at(window, totals) + trees
+
+    def _at(self, window: int, values: Sequence[float]) -> float:
+        windows = [costs.window for costs in self.measured]
+        if len(set(windows)) == 1:
+            return max(float(np.mean(values)), 0) * (_FIXED_SHARE + (1 - _FIXED_SHARE) * window / windows[0])
+        slope = max(float(np.polyfit(windows, values, 1)[0]), 0)
+        return max(float(np.mean(values) + slope * (window - np.mean(windows))), 0)

@@ -1,0 +1,137 @@
+"""Choosing a model by measurement: its features, window and settings, within a time for tuning and one for search."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from ltr_plugin.core.errors import InputError
+from ltr_plugin.core.model import Model
+from ltr_plugin.core.progress import task
+from ltr_plugin.core.stages import depth_of, inlined_columns, stages_of
+from ltr_plugin.core.trees import Trees
+from ltr_plugin.training import selection, trainer
+from ltr_plugin.training.dataset import Dataset, prepare
+from ltr_plugin.training.finishing import finish
+from ltr_plugin.training.fitting import fit
+from ltr_plugin.training.learners import DEFAULT_LEARNER, learner_named
+from ltr_plugin.training.prices import Measured, Prices
+from ltr_plugin.training.recipe import Recipe
+from ltr_plugin.training.selection import Candidate
+from ltr_plugin.training.splits import held_out
+from ltr_plugin.training.trials import Trials, in_rounds
+from ltr_plugin.training.tuning import Tuning, tune
+
+DEFAULT_SECONDS = 120
+_TRIAL_ROWS_A_SECOND = 2000
+_SELECTION_SHARE = 0.6
+_IDLE_TREES = 0.0002
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """`best` has all that helps, whatever it costs. `frontier` is empty without prices."""
+
+    examples: pd.DataFrame
+    data: Dataset
+    held: Sequence[np.ndarray]
+    tuning: Tuning
+    best: Candidate
+    frontier: Sequence[Candidate]
+    prices: Prices | None
+    backend: str | None
+    split: str
+    seed: int
+
+    def within(self, budget_ms: float) -> Candidate:
+        """The best candidate whose whole search should take no longer. Time left over buys trees, then stages."""
+        if self.prices is None:
+            raise InputError("A latency budget needs the features' measured costs.")
+        affordable = [candidate for candidate in self.frontier if (candidate.ms or 0) <= budget_ms]
+        if not affordable:
+            raise InputError(
+                f"No model fits a latency budget of {budget_ms:.2f} ms. The first pass alone takes "
+                f"{self.prices.first_pass_ms:.2f} ms, and the quickest model about {self.frontier[0].ms:.2f} ms."
+            )
+        chosen, recipe = affordable[-1], self.tuning.recipe
+        trees = range(chosen.trees or 1, recipe.rounds + 1) if learner_named(recipe.learner).boosted else ()
+        sizes = [(count, 1) for count in trees] + [(recipe.rounds, stages) for stages in range(2, recipe.stages + 1)]
+        for count, stages in sizes:
+            steps = stages * count * recipe.shape.max_depth
+            if (ms := self.prices.search_ms(chosen.features * stages, chosen.window, steps)) > budget_ms:
+                break
+            chosen = replace(chosen, trees=count, stages=stages, ms=ms)
+        return chosen
+
+    def train(self, candidate: Candidate | None = None) -> Model:
+        """Fit a candidate, by default the best, on all the examples."""
+        chosen, recipe = candidate or self.best, self.tuning.recipe
+        stages = recipe.stages and (chosen.stages or recipe.stages)
+        recipe = replace(recipe, features=chosen.features, window=chosen.window, stages=stages, slack=_IDLE_TREES)
+        if chosen.trees and learner_named(recipe.learner).boosted:
+            recipe = in_rounds(recipe, chosen.trees)
+        costs = self.prices.feature_ms(chosen.window) if self.prices else None
+        fitted = fit(self.data, recipe, self.held, self.seed, refit=recipe.folds > 1, costs=costs)
+        notes = {
+            "backend": self.backend,
+            "split": self.split,
+            "tuning": {"trials": self.tuning.trials, "gain": self.tuning.gain, "features_tried": len(self.data.names)},
+            "frontier": [point.to_dict() for point in self.frontier],
+        }
+        model = finish(self.examples, fitted, self.seed, notes)
+        return replace(model, record={**model.record, "estimated_ms": self.search_ms(model)})
+
+    def search_ms(self, model: Model) -> float | None:
+        """A whole search with this model, estimated from its real trees and stages."""
+        if self.prices is None:
+            return None
+        trees, reads = model.scorer.trees if isinstance(model.scorer, Trees) else (), list(model.features)
+        if self.tuning.recipe.stages:
+            free = inlined_columns(self.data.on_features(model.features).features or ())
+            reads = [model.features[column] for stage in stages_of(trees, free) for column in stage.edges]
+        return self.prices.search_ms(reads, model.window, sum(map(depth_of, trees)))
+
+
+def explore(
+    examples: pd.DataFrame,
+    *,
+    seconds: float = DEFAULT_SECONDS,
+    costs: Sequence[Measured] = (),
+    learner: str | None = None,
+    backend: str | None = None,
+    window: int | None = None,
+    metric: str = "ndcg@10",
+    split: str = "query",
+    seed: int = 0,
+) -> Study:
+    """Try sets of features, then settings, for about `seconds`. `Study.train` then fits a choice.
+
+    `costs` are the features' search times at one or more windows. `window` is the widest to consider.
+    Without a `learner`, XGBoost's objective is chosen too.
+    """
+    started, backend = time.monotonic(), trainer.backend_for(examples, backend)
+    window = trainer.window_for(examples, window)
+    data = prepare(examples, metric).within(window)
+    recipe = trainer.starting_recipe(data, learner or DEFAULT_LEARNER, backend, window)
+    held, prices = held_out(data, split, recipe.folds, seed), Prices(costs, backend) if costs else None
+    trials = Trials.on(data, held, int(seconds * _TRIAL_ROWS_A_SECOND), seed)
+    steps = []
+    with task("Choosing features") as advance:
+        deadline = started + seconds * _SELECTION_SHARE
+        for step in selection.eliminate(trials, recipe, _feature_costs(data, recipe, prices), deadline):
+            steps.append(step)
+            advance(1)
+    best = selection.enough(steps, cautious=trials.sampled or recipe.folds > 1)
+    tuning = tune(trials, replace(recipe, features=best.features), started + seconds, any_objective=not learner)
+    depth = tuning.recipe.shape.max_depth * learner_named(recipe.learner).boosted
+    frontier = selection.frontier(steps, prices, depth) if prices else []
+    return Study(examples, data, held, tuning, best, frontier, prices, backend, split, seed)
+
+
+def _feature_costs(data: Dataset, recipe: Recipe, prices: Prices | None) -> dict[str, float]:
+    """Without measurements, a read of doc values is taken to cost a fifth of a query."""
+    if prices:
+        return prices.feature_ms(recipe.window)
+    return {data.names[column]: 0.2 for column in inlined_columns(data.features or ())}

@@ -1,0 +1,99 @@
+import time
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from ltr_plugin.core.errors import InputError
+from ltr_plugin.core.files import dump_json
+from ltr_plugin.core.trees import Tree
+from ltr_plugin.training import tuning
+from ltr_plugin.training.dataset import prepare
+from ltr_plugin.training.edges import choose_edges
+from ltr_plugin.training.job import TreeShape
+from ltr_plugin.training.prices import Prices
+from ltr_plugin.training.recipe import Recipe
+from ltr_plugin.training.selection import Step, enough
+from ltr_plugin.training.splits import held_out
+from ltr_plugin.training.study import explore
+from ltr_plugin.training.trials import Trials
+from tests.training.generated import examples, ndcg
+
+FEATURE_MS = {"signal": 0.1, "bonus": 3.0, "first": 0.5, "flat": 0.1} | {f"noise{place}": 0.3 for place in range(3)}
+
+
+def costs(window=20, rescore_ms=0.1, **feature_ms):
+    return SimpleNamespace(window=window, first_pass_ms=1.0, rescore_ms=rescore_ms, feature_ms=feature_ms)
+
+
+@pytest.fixture(scope="module", params=["plugin", "script"])
+def study(request):
+    frame = examples(queries=2000, noise=3, backend=request.param)
+    return explore(frame, seconds=0, costs=[costs(**FEATURE_MS)])
+
+
+def test_features_that_add_nothing_are_dropped(study):
+    model = study.train()
+    assert {"signal", "bonus"} <= set(model.features) and len(model.features) <= 3
+    assert ndcg(model, examples(seed=1, noise=3)) > 0.97
+    assert b'"frontier"' in dump_json(model.to_dict())
+
+
+def test_the_frontier_buys_quality_with_time(study):
+    assert (np.diff([(point.ms, point.ndcg) for point in study.frontier], axis=0) > 0).all()
+    assert study.frontier[0].features == ("signal",) and "bonus" in study.frontier[-1].features
+
+
+def test_a_budget_gets_the_best_model_within_it(study):
+    model = study.train(study.within(1.5))
+    assert model.features == ("signal",) and model.record["estimated_ms"] <= 1.5
+    assert "bonus" in study.within(10).features
+    with pytest.raises(InputError, match="first pass alone takes 1.00 ms"):
+        study.within(1.01)
+
+
+def test_prices_follow_the_line_through_two_windows():
+    prices = Prices([costs(20, 0.1, title=0.2), costs(100, 0.3, title=0.6)], "script")
+    assert prices.feature_ms(60) == pytest.approx({"title": 0.4})
+    assert prices.search_ms(["title", "title"], 60, steps=0) == pytest.approx(1 + 0.2 + 2 * 0.4)
+
+
+def test_the_window_is_the_narrowest_that_loses_nothing():
+    steps = [
+        Step(("a", "b", "c"), {10: 0.7, 30: 0.8, 100: 0.8}, {}),
+        Step(("a", "b"), {10: 0.7, 30: 0.7999, 100: 0.8}, {}),
+        Step(("a",), {10: 0.6, 30: 0.7, 100: 0.7}, {}),
+    ]
+    chosen = enough(steps, cautious=False)
+    assert (chosen.features, chosen.window) == (("a", "b"), 30)
+
+
+def tuned(frame, shape, monkeypatch):
+    monkeypatch.setattr(tuning, "MOST_TRIALS", 8)
+    data = prepare(frame)
+    default = Recipe(data.names, 20, shape=shape, rounds=10)
+    return default, tuning.tune(Trials.on(data, held_out(data, folds=2), 10**6, 0), default, time.monotonic() + 600)
+
+
+def test_tuning_mends_settings_that_are_clearly_wrong(monkeypatch):
+    frame = examples(queries=100)
+    frame["relevance"] = ((frame["signal"] > 0.4) ^ (frame["bonus"] > 0.6)).astype(float)
+    _, found = tuned(frame, TreeShape(max_depth=1), monkeypatch)
+    assert found.recipe.shape.max_depth > 1 and found.gain > 0.05 and found.trials == 8
+
+
+def test_tuning_does_not_chase_luck(monkeypatch):
+    frame = examples(queries=40)
+    frame["relevance"] = np.random.default_rng(5).integers(0, 2, len(frame)).astype(float)
+    default, found = tuned(frame, replace(TreeShape(), max_depth=3), monkeypatch)
+    assert found.recipe == default and found.gain == 0
+
+
+def test_bits_go_to_the_features_that_carry_the_gain():
+    sample, thresholds = np.random.default_rng(0).random((1000, 12), np.float32), np.linspace(0.02, 0.98, 40)
+    heights = [4, *[1] * 9, 0.001, 1]
+    trees = [Tree.stump(column, edge, 0, height) for column, height in enumerate(heights) for edge in thresholds]
+    counts = {column: len(edges) for column, edges in choose_edges(trees, sample, {11}, {}).items()}
+    assert counts.pop(11) == 40 and 10 not in counts and counts[0] > 2 * counts[1]
+    assert 2**23 < np.prod([count + 1 for count in counts.values()]) <= 2**24
