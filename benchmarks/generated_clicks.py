@@ -58,7 +58,7 @@ def generate_log(
     ]
     clicked = random.random(page.shape) < candidates.attractiveness[query[:, None], page]
     if dbn is None:
-        clicked &= random.random(page.shape) < known_bias(severity)
+        clicked &= random.random(page.shape) < known_bias(severity)[: page.shape[1]]
     else:
         leaves = (clicked & (random.random(page.shape) < dbn[0])) | (random.random(page.shape) > dbn[1])
         clicked &= np.cumsum(leaves, axis=1) - leaves == 0

@@ -17,6 +17,7 @@ ClickModel = Annotated[str, typer.Option(help="pbm, dbn, sdbn, cascade, coec or 
 CartWeight = Annotated[float, typer.Option(help="How many plain clicks one that ends in a cart is worth.")]
 PurchaseWeight = Annotated[float, typer.Option(help="The same for a purchase.")]
 Columns = Annotated[list[str] | None, typer.Option("--column", metavar="ROLE=NAME", help="Such as doc_id=isbn.")]
+Actions = Annotated[list[str] | None, typer.Option("--action", metavar="NAME=KIND", help="Such as tap=click.")]
 Since = Annotated[str | None, typer.Option(metavar="DATE", help="Leave out earlier searches.")]
 Frequency = Annotated[bool, typer.Option("--query-frequency", help="Add each query's count of searches as a column.")]
 Ubi = Annotated[bool, typer.Option("--ubi", help="Read the cluster's ubi_queries and ubi_events indices.")]
@@ -32,6 +33,7 @@ def judgments(
     cart_weight: CartWeight = 2,
     purchase_weight: PurchaseWeight = 4,
     columns: Columns = None,
+    actions: Actions = None,
     since: Since = None,
     query_frequency: Frequency = False,
     ubi: Ubi = False,
@@ -40,7 +42,7 @@ def judgments(
     """Make graded judgments from a click log, corrected for position."""
     from ltr_plugin.pipeline.from_clicks import judgments_from_clicks
 
-    options = _log_options(cart_weight, purchase_weight, columns, ubi, ubi_indices)
+    options = _log_options(cart_weight, purchase_weight, columns, actions, ubi, ubi_indices)
     result = judgments_from_clicks(
         logs or None,
         output,
@@ -77,6 +79,7 @@ def features(
     cart_weight: CartWeight = 2,
     purchase_weight: PurchaseWeight = 4,
     columns: Columns = None,
+    actions: Actions = None,
     since: Since = None,
     query_frequency: Frequency = False,
     ubi: Ubi = False,
@@ -95,7 +98,7 @@ def features(
         since=since,
         query_frequency=query_frequency,
         cluster=cluster,
-        **_log_options(cart_weight, purchase_weight, columns, ubi, ubi_indices),
+        **_log_options(cart_weight, purchase_weight, columns, actions, ubi, ubi_indices),
     )
     data = result.to_dict() | {"output": judgments and str(judgments), "backend": cluster.backend}
 
@@ -120,18 +123,28 @@ def features(
 
 
 def _log_options(
-    cart: float, purchase: float, columns: list[str] | None, ubi: bool, ubi_indices: list[str] | None
+    cart: float,
+    purchase: float,
+    columns: list[str] | None,
+    actions: list[str] | None,
+    ubi: bool,
+    ubi_indices: list[str] | None,
 ) -> dict[str, Any]:
     from ltr_plugin.clicks.grades import Worth
     from ltr_plugin.pipeline.from_clicks import UBI_INDICES
 
-    if bad := [column for column in columns or () if "=" not in column]:
-        raise InputError(f"--column takes ROLE=NAME, such as doc_id=isbn, not '{bad[0]}'.")
     return {
         "worth": Worth(cart, purchase),
-        "columns": dict(column.split("=", 1) for column in columns or ()),
+        "columns": _pairs(columns, "--column takes ROLE=NAME, such as doc_id=isbn"),
+        "actions": _pairs(actions, "--action takes NAME=KIND, such as tap=click"),
         "ubi_indices": ubi_indices or (UBI_INDICES if ubi else ()),
     }
+
+
+def _pairs(options: list[str] | None, usage: str) -> dict[str, str]:
+    if bad := [option for option in options or () if "=" not in option]:
+        raise InputError(f"{usage}, not '{bad[0]}'.")
+    return dict(option.split("=", 1) for option in options or ())
 
 
 def _show_labels(data: dict[str, Any], output: Path) -> None:

@@ -10,21 +10,40 @@ import pandas as pd
 
 from ltr_plugin.clicks.log import CARTED, CLICKED, PURCHASED, SHOWN, ClickLog
 from ltr_plugin.clicks.spellings import group_spellings
-from ltr_plugin.core.errors import InputError
+from ltr_plugin.core.errors import InputError, choose
+from ltr_plugin.core.sheets import name_key
+from ltr_plugin.core.sheets.cells import shown
 
 MAX_RANK = 1000
 NO_RANK = -1
 _ACTION_NAMES = {
     SHOWN: ("impression", "impressions", "shown"),
     CLICKED: ("click", "clicked", "item_click", "result_click", "product_click", "click_through", "watch"),
-    CARTED: ("add_to_cart", "addtocart", "added_to_cart", "cart", "add_to_basket"),
+    CARTED: ("add_to_cart", "added_to_cart", "cart", "add_to_basket"),
     PURCHASED: ("purchase", "purchased", "order", "buy"),
 }
-ACTIONS = {name: action for action, names in _ACTION_NAMES.items() for name in names}
+_LISTED_NAMES = 12
 
 
-def action_named(name: str) -> int | None:
-    return ACTIONS.get(name.strip().lower().replace("-", "_").replace(" ", "_"))
+class Actions:
+    """The meanings of event names, and a count of the names that have none. `own` adds names: {"tap": "click"}."""
+
+    def __init__(self, own: Mapping[str, str] | None = None) -> None:
+        usual = {name_key(name): action for action, names in _ACTION_NAMES.items() for name in names}
+        kinds = {names[0]: action for action, names in _ACTION_NAMES.items()}
+        self.known = usual | {name_key(name): choose(kinds, kind, "action") for name, kind in (own or {}).items()}
+        self.others: Counter[str] = Counter()
+
+    def meaning(self, name: str, events: int = 1) -> int | None:
+        if name not in self.known and name_key(name) in self.known:
+            self.known[name] = self.known[name_key(name)]
+        if name not in self.known:
+            self.others[name] += events
+        return self.known.get(name)
+
+    def skipped(self) -> dict[str, int]:
+        names = ", ".join(shown(name, 30) or "blank" for name, _ in self.others.most_common(_LISTED_NAMES))
+        return {f"events that --action does not name ({names})": self.others.total()}
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from ltr_plugin.clicks.assemble import MAX_RANK, NO_RANK, Coded, Events, action_named
+from ltr_plugin.clicks.assemble import MAX_RANK, NO_RANK, Actions, Coded, Events
 from ltr_plugin.clicks.columns import Column, Table
 from ltr_plugin.clicks.log import CARTED, CLICKED, PURCHASED, SHOWN
 from ltr_plugin.core.progress import log
@@ -13,8 +13,7 @@ _FLAGS = {"clicked": CLICKED, "carted": CARTED, "purchased": PURCHASED}
 _OTHER_EVENT = -1
 
 
-def flat_events(table: Table) -> tuple[Events, dict[str, int]]:
-    """The table's events, and the count of rows that are none."""
+def flat_events(table: Table, actions: Actions) -> Events:
     for roles in (("query", "query_id"), ("doc_id",), ("rank",), ("clicked", "action")):
         table.require(*roles)
     columns = table.columns
@@ -23,7 +22,7 @@ def flat_events(table: Table) -> tuple[Events, dict[str, int]]:
             counts.cells.numbers(counts.name) != 1,
             f"'{counts.name}' is not 1, so this table holds totals. Click models need a row for each impression.",
         )
-    action, shown = _actions(table)
+    action, shown = _actions(table, actions)
     used = action != _OTHER_EVENT
     rank, doc = _ranks(columns["rank"]), _ids(columns["doc_id"])
     table.refuse(used & (doc.codes < 0), f"'{columns['doc_id'].name}' is empty. Fill it in or delete the row.")
@@ -42,7 +41,7 @@ def flat_events(table: Table) -> tuple[Events, dict[str, int]]:
 
     rows = slice(None) if used.all() else np.flatnonzero(used)
     time = _times(columns["timestamp"])[rows] if "timestamp" in columns else None
-    events = Events(
+    return Events(
         search[rows],
         Coded(query.codes[rows], query.values),
         Coded(doc.codes[rows], doc.values),
@@ -53,7 +52,6 @@ def flat_events(table: Table) -> tuple[Events, dict[str, int]]:
         has_text="query" in columns,
         query_id=query_id and Coded(query_id.codes[rows], query_id.values),
     )
-    return events, {"events of other kinds": int((~used).sum())}
 
 
 def _ids(column: Column) -> Coded:
@@ -62,12 +60,16 @@ def _ids(column: Column) -> Coded:
     return column.coded()
 
 
-def _actions(table: Table) -> tuple[np.ndarray, np.ndarray]:
+def _actions(table: Table, actions: Actions) -> tuple[np.ndarray, np.ndarray]:
     """Each row's furthest action, and whether the row is an impression."""
     if "clicked" not in table.columns:
-        column = table.columns["action"]
-        named = (action_named(name or "") for name in column.cells.text(column.name).to_pylist())
-        action = column.spread(np.array([_OTHER_EVENT if kind is None else kind for kind in named], np.int8), -1)
+        names = table.columns["action"].coded()
+        counts = np.bincount(names.codes + 1, minlength=len(names.values) + 1).tolist()
+        kinds = [
+            actions.meaning(name, count) if count else None
+            for name, count in zip(["", *names.values], counts, strict=True)
+        ]
+        action = np.array([_OTHER_EVENT if kind is None else kind for kind in kinds], np.int8)[names.codes + 1]
         return action, action == SHOWN
     action = np.zeros(len(table.lines), np.int8)
     for role, kind in _FLAGS.items():

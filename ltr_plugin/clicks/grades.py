@@ -13,6 +13,7 @@ from ltr_plugin.core.errors import InputError
 
 TOP_GRADE = 4
 _TOP_QUANTILE = 0.9
+_FLOOR_QUANTILE = 0.25
 
 
 @dataclass(frozen=True)
@@ -39,13 +40,11 @@ def click_worth(log: ClickLog, worth: Worth) -> np.ndarray:
 def grade(log: ClickLog, fit: Fit, model: str, worth: Worth) -> pd.DataFrame:
     """One judgment for each pair that was examined.
 
-    Grades are proportional to the model's relevance, on one scale for the whole log. `weight` is the share of the
-    estimate that comes from the pair's own impressions and not from the prior. `date` is the query's first search.
+    `weight` is expected clicks / (expected clicks + 1), for an average pair that was examined as often as this one.
+    `date` is the query's first search.
     """
     clicks = log.clicks_by_pair
-    value = np.where(clicks > 0, fit.relevance * click_worth(log, worth), 0)
-    top = np.quantile(value[clicks > 0], _TOP_QUANTILE) if clicks.any() else 1
-    grades = np.minimum(np.rint(TOP_GRADE * value / top), TOP_GRADE).astype(np.int64)
+    grades = _grades(fit.relevance * click_worth(log, worth), clicks > 0, fit.looks)
     weight = fit.looks / (fit.looks + PRIOR_CLICKS / mean_rate(clicks, fit.looks))
 
     query, doc = log.pairs["query"].to_numpy(), log.pairs["doc"].to_numpy()
@@ -65,3 +64,16 @@ def grade(log: ClickLog, fit: Fit, model: str, worth: Worth) -> pd.DataFrame:
         first = pd.Series(times).groupby(log.search_queries).min()
         judgments["date"] = first.dt.tz_localize("UTC").reindex(query[seen]).array
     return judgments.assign(labelled_by=CLICK_LABEL + model)
+
+
+def _grades(value: np.ndarray, clicked: np.ndarray, looks: np.ndarray) -> np.ndarray:
+    """Linear in the value, on one scale for the whole log.
+
+    The scale starts at the rate at which poor results get stray clicks. Training gives 0 to candidates that were never
+    shown, so any grade earned merely by being shown would teach the old ranking.
+    """
+    top = np.quantile(value[clicked], _TOP_QUANTILE)
+    order = np.argsort(value)
+    looks_below = np.cumsum(looks[order])
+    floor = min(value[order[np.searchsorted(looks_below, _FLOOR_QUANTILE * looks_below[-1])]], top / TOP_GRADE)
+    return np.rint(TOP_GRADE * ((value - floor) / (top - floor)).clip(0, 1)).astype(np.int64) * clicked

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from ltr_plugin.clicks.assemble import assemble
+from ltr_plugin.clicks.assemble import Actions, assemble
 from ltr_plugin.clicks.columns import KNOWN_NAMES, gather
 from ltr_plugin.clicks.flat import flat_events
 from ltr_plugin.clicks.log import ClickLog
@@ -25,8 +25,11 @@ _BULK_ACTIONS = ({"index"}, {"create"})
 _UBI_KEYS = {"event_attributes", "query_attributes", "query_response_hit_ids", "query_response_object_ids"}
 
 
-def read_clicks(source: Source, columns: Mapping[str, str] | None = None) -> ClickLog:
+def read_clicks(
+    source: Source, columns: Mapping[str, str] | None = None, actions: Mapping[str, str] | None = None
+) -> ClickLog:
     """Several files are parts of one log. `columns` maps a role, such as `doc_id`, to the table's name for it."""
+    meanings = Actions(actions)
     if isinstance(source, pd.DataFrame):
         where, sheets = "The click log", iter([sheet_of_frame(source, "The click log")])
     else:
@@ -34,10 +37,10 @@ def read_clicks(source: Source, columns: Mapping[str, str] | None = None) -> Cli
             raise InputError("Name a click log, or read the cluster's User Behavior Insights indices with --ubi.")
         where = str(paths[0]) + (f" (and {len(paths) - 1} more)" if len(paths) > 1 else "")
         if any(map(_is_ubi, paths)):
-            return read_ubi(itertools.chain.from_iterable(map(_ubi_records, paths)), where)
+            return read_ubi(itertools.chain.from_iterable(map(_ubi_records, paths)), where, meanings)
         sheets = (sheet for path in paths for sheet in stream_sheets(path, [*KNOWN_NAMES, *(columns or {}).values()]))
-    events, skipped = flat_events(gather(sheets, where, columns or {}))
-    return assemble(events, where, skipped)
+    events = flat_events(gather(sheets, where, columns or {}), meanings)
+    return assemble(events, where, meanings.skipped())
 
 
 def log_paths(source: PathLike | Sequence[PathLike]) -> list[PathLike]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ltr_plugin.clicks.assemble import MAX_RANK, NO_RANK, Coded, Events, action_named, assemble
+from ltr_plugin.clicks.assemble import MAX_RANK, NO_RANK, Actions, Coded, Events, assemble
 from ltr_plugin.clicks.log import SHOWN, ClickLog
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.progress import task
@@ -24,9 +24,9 @@ _LATEST_EPOCH_SECONDS = 1e11
 _REPORT_EVERY = 10_000
 
 
-def read_ubi(records: Iterable[tuple[str, Record]], where: str) -> ClickLog:
+def read_ubi(records: Iterable[tuple[str, Record]], where: str, actions: Actions) -> ClickLog:
     """Read records of both kinds in any order. Each comes with its place, for messages."""
-    searches = _Searches()
+    searches = _Searches(actions)
     with task("Reading User Behavior Insights") as advance:
         for count, (place, record) in enumerate(records, 1):
             try:
@@ -35,13 +35,14 @@ def read_ubi(records: Iterable[tuple[str, Record]], where: str) -> ClickLog:
                 raise InputError(f"{place}: not a User Behavior Insights record ({error}).") from error
             if not count % _REPORT_EVERY:
                 advance(_REPORT_EVERY)
-    return assemble(searches.events(), where, searches.skipped)
+    return assemble(searches.events(), where, {**searches.skipped, **actions.skipped()})
 
 
 class _Searches:
     """What the records say, gathered as numbers."""
 
-    def __init__(self) -> None:
+    def __init__(self, actions: Actions) -> None:
+        self.actions = actions
         self.numbers: dict[str, int] = {}
         self.docs: dict[str, int] = {}
         self.applications: dict[Any, int] = {}
@@ -53,9 +54,9 @@ class _Searches:
 
     def add(self, record: Record) -> None:
         name = record.get("action_name")
-        action = None if name is None else action_named(name)
-        if name is not None and action is None:
-            self.skipped["events of other kinds"] += 1
+        action = None if name is None else self.actions.meaning(name)
+        if action is None and (name is not None or "event_attributes" in record):
+            self.skipped["events with no action_name"] += name is None
         elif record.get("query_id") in (None, ""):
             self.skipped["records with no query_id"] += 1
         elif action is None:

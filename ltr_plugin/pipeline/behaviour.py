@@ -77,6 +77,7 @@ def features_from_clicks(
     model: str = DEFAULT_MODEL,
     worth: Worth = Worth(),  # noqa: B008
     columns: Mapping[str, str] | None = None,
+    actions: Mapping[str, str] | None = None,
     since: Any = None,
     query_frequency: bool = False,
     ubi_indices: Sequence[str] = (),
@@ -93,7 +94,7 @@ def features_from_clicks(
     cluster = connect(cluster)
     target = describe(cluster, index)
     updates.check_updatable(target)
-    clicks = load_clicks(log, columns, since, ubi_indices, cluster)
+    clicks = load_clicks(log, columns, actions, since, ubi_indices, cluster)
     times = times_of(clicks)
     start, end = _latest_span(times, target) if refresh else _earlier_span(times, cutoff)
     span = Span(pd.Timestamp(start, tz="UTC"), pd.Timestamp(end, tz="UTC"))

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ltr_plugin.clicks import ubi
+from ltr_plugin.clicks.assemble import Actions
 from ltr_plugin.clicks.grades import TOP_GRADE, Worth, grade
 from ltr_plugin.clicks.held_out import Score, compare_models
 from ltr_plugin.clicks.log import CARTED, PURCHASED, ClickLog
@@ -63,6 +64,7 @@ def judgments_from_clicks(
     model: str = DEFAULT_MODEL,
     worth: Worth = Worth(),  # noqa: B008
     columns: Mapping[str, str] | None = None,
+    actions: Mapping[str, str] | None = None,
     since: Any = None,
     query_frequency: bool = False,
     plot: PathLike | None = None,
@@ -74,7 +76,7 @@ def judgments_from_clicks(
     if plot and format_suffix(plot) != ".html":
         raise InputError(f"The plot is a web page, so its name must end in .html, unlike {plot}.")
     check_output(output, log)
-    clicks = load_clicks(log, columns, since, ubi_indices, cluster)
+    clicks = load_clicks(log, columns, actions, since, ubi_indices, cluster)
     result = judge_clicks(clicks, model, worth, frequencies=clicks if query_frequency else None)
     with ExitStack() as files:
         if plot:
@@ -110,17 +112,22 @@ def judge_clicks(clicks: ClickLog, model: str, worth: Worth, frequencies: ClickL
 
 
 def load_clicks(
-    log: Source | None, columns: Mapping[str, str] | None, since: Any, ubi_indices: Sequence[str], cluster: Any
+    log: Source | None,
+    columns: Mapping[str, str] | None,
+    actions: Mapping[str, str] | None,
+    since: Any,
+    ubi_indices: Sequence[str],
+    cluster: Any,
 ) -> ClickLog:
     start = None if since is None else instant(since, "--since")
     if not ubi_indices:
-        clicks = read_clicks([] if log is None else log, columns)
+        clicks = read_clicks([] if log is None else log, columns, actions)
     elif log is not None:
         raise InputError("Name a click log or use --ubi, not both.")
     else:
         millis = None if start is None else int(start.astype("datetime64[ms]").astype(np.int64))
         records = ubi_records(connect(cluster), ubi_indices, ubi.FIELDS, millis)
-        clicks = ubi.read_ubi(records, f"The log in {' and '.join(ubi_indices)}")
+        clicks = ubi.read_ubi(records, f"The log in {' and '.join(ubi_indices)}", Actions(actions))
     return clicks if start is None else searches_where(clicks, times_of(clicks) >= start, f"since {since}")
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pandas as pd
 import pytest
 
@@ -36,6 +38,15 @@ def test_the_default_prefers_the_better_document_that_was_mostly_shown_lower():
     assert by_ctr["a"] > by_ctr["b"]
 
 
+def test_stray_clicks_earn_no_grade():
+    candidates = generated_candidates(100, width=10)
+    relevant = candidates.attractiveness > 0.6
+    log = generate_log(replace(candidates, attractiveness=0.1 + 0.8 * relevant), 10_000)
+    judgments = ltr_plugin.judgments_from_clicks(log).judgments.set_index(["query", "doc_id"])
+    grades = judgments["relevance"][list(zip(candidates.queries.repeat(10), candidates.docs.ravel(), strict=True))]
+    assert grades[relevant.ravel()].mean() > 3.7 and grades[~relevant.ravel()].mean() < 0.05
+
+
 def test_weight_grows_with_examinations_and_no_click_is_grade_zero():
     log = searches((50, "Ab"), (50, "aB"), (1, "Ac"))
     weights = column(log, "weight")
@@ -46,7 +57,7 @@ def test_weight_grows_with_examinations_and_no_click_is_grade_zero():
 def test_purchases_count_for_more_than_carts_and_carts_than_clicks():
     log = searches((100, "A"), (100, "B"), (100, "C"), (100, "a"), (100, "b"), (100, "c"))
     log = log.assign(add_to_cart=log.clicked & (log.doc_id != "a"), purchased=log.clicked & (log.doc_id == "c"))
-    assert column(log, "relevance") == {"a": 1, "b": 2, "c": 4}
+    assert column(log, "relevance") == {"a": 0, "b": 2, "c": 4}
     assert column(log, "relevance", worth=Worth(1, 1)) == {"a": 4, "b": 4, "c": 4}
 
 

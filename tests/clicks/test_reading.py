@@ -134,7 +134,19 @@ def test_ubi_joins_events_to_impressions_or_to_the_hit_list(tmp_path):
         [("lamp", "x", 1, 0)],
     ]
     assert np.datetime_as_string(log.search_times, "h").tolist() == ["2026-01-02T00", "2026-01-03T00", "NaT"]
-    assert log.skipped == {"events of other kinds": 1, "actions with no impression to match": 1}
+    assert log.skipped == {
+        "events that --action does not name (page_exit)": 1,
+        "actions with no impression to match": 1,
+    }
+
+
+def test_the_users_own_event_names():
+    events = pd.DataFrame({"search_id": 1, "query": "q", "doc_id": list("abb"), "rank": [1, 2, 2]})
+    events["event"] = ["seen", "seen", "Tap"]
+    with pytest.raises(InputError, match=r"1 events that --action does not name \(Tap\)"):
+        read_clicks(events, actions={"seen": "impression"})
+    log = read_clicks(events, actions={"seen": "impression", "tap": "add_to_cart"})
+    assert pages_of(log) == [[("q", "a", 1, 0), ("q", "b", 2, 2)]]
 
 
 def test_a_broken_ubi_record_is_placed(read):
@@ -147,4 +159,4 @@ def test_the_public_ubi_sample(shared_data):
     log = read_clicks(shared_data / "clicks/ubi.ndjson.gz")
     first = next(page for page in pages_of(log) if page[0][0] == "futon frames full size without mattress")
     assert first[0][1:3] == ("B07CVR21VN", 1) and len(first) == 5
-    assert log.depth >= 20 and log.skipped["events of other kinds"] == 911
+    assert log.depth >= 20 and log.skipped["rows with no query"] == 131
