@@ -31,6 +31,12 @@ def test_cells_are_typed_by_their_whole_column(tmp_path):
     assert types == {"price": "double", "stock": "long", "new": "boolean", "added": "date"}
 
 
+def test_a_row_of_units_does_not_make_a_column_text(tmp_path):
+    (tmp_path / "d.csv").write_text("id,price\n,EUR\n1,2.5\n")
+    units, document = read(tmp_path / "d.csv")
+    assert (units.line, document) == (2, ("1", {"id": "1", "price": 2.5}))
+
+
 def test_a_mapping_decides_names_and_types(tmp_path):
     (tmp_path / "d.csv").write_text("id,Year,Size,new\n1,1999,007,yes\n")
     mapped = {"year": {"type": "keyword"}, "size": {"type": "integer"}, "new": {"type": "boolean"}}

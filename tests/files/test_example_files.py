@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.datasets import load_svmlight_file
 
+from ltr_plugin.core import text
 from ltr_plugin.core.errors import InputError
-from ltr_plugin.core.example_files import ExampleWriter, read_examples, write_examples
+from ltr_plugin.core.example_files import ExampleWriter, parquet, read_examples, write_examples, writing
 from ltr_plugin.core.examples import Dropped, feature_matrix, feature_names, origin_of, with_origin
 from ltr_plugin.core.featureset import Feature, FeatureSet
 from ltr_plugin.core.first_pass import FirstPass
@@ -64,6 +65,15 @@ def test_batches_with_attrs_at_the_end_and_a_failure_that_changes_nothing(tmp_pa
         raise KeyboardInterrupt
     assert_same(read_examples(path), frame)
     assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_file_of_many_row_groups_and_blocks(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr(parquet, "_GROUP_BYTES", 1)
+    monkeypatch.setattr(writing, "_BATCH", 1)
+    monkeypatch.setattr(text.Text.block, "__defaults__", (1,))
+    write_examples(examples(), tmp_path / f"e.{suffix}")
+    assert_same(read_examples(tmp_path / f"e.{suffix}"), examples())
 
 
 def test_other_tools_read_every_form(tmp_path):

@@ -1,6 +1,7 @@
 """The types of a table's columns: the mapping's, or else the narrowest that fits every cell of the file."""
 
 import ast
+import heapq
 import re
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -100,6 +101,7 @@ class ColumnTypes:
 
     readers: dict[str, tuple[str, Reader]]
     properties: dict[str, Any]
+    id_column: str | None
 
     @classmethod
     def of(
@@ -108,9 +110,12 @@ class ColumnTypes:
         """`ids` are the keys of the names that the id column may have."""
         fits: dict[str, list[str]] = {}
         fields: dict[str, str] = {}
-        filled, fractional = set(), set()
+        filled, fractional, id_column = set(), set(), None
         by_key = {name_key(field): field for field in mapped}
-        for sheet in sheets:
+        for batch in sheets:
+            # Rows with no id, such as one of units, are rejected, so they have no say.
+            id_column = batch.find(*ids)
+            sheet = batch.filter(batch.text(id_column).is_valid()) if id_column else batch
             for column in sheet.columns:
                 if column not in fields:
                     sheet.require(column)
@@ -133,10 +138,17 @@ class ColumnTypes:
             elif kind:
                 properties[field] = {"type": "long" if kind == "double" and column not in fractional else kind}
             readers[column] = field, reader
-        return cls(readers, properties)
+        return cls(readers, properties, id_column)
 
     def rows(self, sheet: Sheet) -> Iterator[tuple[int, dict[str, Any]]]:
         """Each row's line and fields, without its blank cells."""
+        if self.id_column and (ids := sheet.text(self.id_column)).null_count:
+            nameless = [
+                (line, {self.readers[self.id_column][0]: None})
+                for line in sheet.lines[np.asarray(ids.is_null())].tolist()
+            ]
+            yield from heapq.merge(nameless, self.rows(sheet.filter(ids.is_valid())), key=lambda row: row[0])
+            return
         names = [field for field, _ in self.readers.values()]
         columns = [_read(reader, sheet, column) for column, (_, reader) in self.readers.items()]
         for line, cells in zip(sheet.lines.tolist(), zip(*columns, strict=True), strict=False):

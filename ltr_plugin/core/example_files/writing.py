@@ -39,9 +39,12 @@ class ExampleWriter:
         self._schema: pa.Schema | None = None
 
     def __enter__(self) -> "ExampleWriter":
-        self._stack = ExitStack()
-        self._writer = self._form(self._stack.enter_context(create_bytes(self.path)), self._stack, self.path)
-        self._stack.push(self._finish)
+        with ExitStack() as stack:
+            stream = stack.enter_context(create_bytes(self.path))
+            # The form has a stack of its own, so that what it opens later is still open when it finishes.
+            self._writer = self._form(stream, stack.enter_context(ExitStack()), self.path)
+            stack.push(self._finish)
+            self._stack = stack.pop_all()
         return self
 
     def write(self, frame: pd.DataFrame) -> None:
