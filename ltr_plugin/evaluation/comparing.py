@@ -162,7 +162,7 @@ def _unjudged_notes(shares: Mapping[str, np.ndarray], lists: Mapping[str, Result
     fullest = max(means, key=means.__getitem__, default="")
     return [
         f"{share:.0%} of the top {depth} of {name} is judged, against {means[fullest]:.0%} for {fullest}. Unjudged "
-        "hits count as not relevant, so its figure may be too low; `judgments pool` lists them."
+        "hits count as not relevant, so its figure may be too low; the command 'judgments pool' lists them."
         for name, share in means.items()
         if means[fullest] - share > _JUDGED_GAP
     ]

@@ -17,11 +17,9 @@ from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.metrics.rankings import Hits, Rankings, places
 from ltr_plugin.core.progress import log
 from ltr_plugin.core.tables import model_labellers, require_columns, with_text_ids
+from ltr_plugin.evaluation.matching import matching_rows
 
 Run: TypeAlias = pd.DataFrame | pl.DataFrame
-
-# One number for a pair is much quicker to join on than a number and a text.
-_PAIR = (pl.col("doc_id").hash() ^ pl.col("query").hash(seed=1)).alias("pair")
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,15 +101,10 @@ class ResultLists:
                 f"and theirs like '{judged.query_ids[0]}'."
             )
         hits = _ranked(rows.drop("query_id").drop_nulls("query"), what)
-        found = _graded(hits, judged)
-        distinct = found.filter(pl.col("pair").is_first_distinct())
-        rankings = Rankings(
-            Hits(*(distinct[column].to_numpy() for column in ("query", "rank", "grade"))),
-            np.bincount(hits["query"].to_numpy(), minlength=len(judged)),
-            judged.pairs["query"].to_numpy(),
-            judged.pairs["grade"].to_numpy(),
-        )
-        return cls(judged, hits, rankings, len(ignored), len(found) - len(distinct))
+        found, repeated = _graded(hits, judged)
+        lengths = np.bincount(hits["query"].to_numpy(), minlength=len(judged))
+        rankings = Rankings(found, lengths, judged.pairs["query"].to_numpy(), judged.pairs["grade"].to_numpy())
+        return cls(judged, hits, rankings, len(ignored), repeated)
 
     @property
     def without_hits(self) -> int:
@@ -176,9 +169,13 @@ def _break_ties(rows: pl.DataFrame, order: np.ndarray, ties_with_next: np.ndarra
     order[tied] = stretches.sort("stretch", *keys, descending=[False] * len(keys) + [True])["row"].to_numpy()
 
 
-def _graded(hits: pl.DataFrame, judged: Judged) -> pl.DataFrame:
-    """The judged hits, by query and rank."""
-    grades = judged.pairs.lazy().select(_PAIR, "grade", judged_id="doc_id")
-    found = hits.lazy().with_columns(_PAIR).join(grades, on="pair").filter(pl.col("doc_id") == pl.col("judged_id"))
-    place = pl.col("query").cast(pl.Int64) * 2**32 + pl.col("rank")
-    return found.select("query", "rank", "grade", "pair").sort(place).collect()
+def _graded(hits: pl.DataFrame, judged: Judged) -> tuple[Hits, int]:
+    """The judged hits, each at its first place only, and the number of repeats."""
+    judgment = matching_rows(hits, judged.pairs)
+    rows = np.flatnonzero(judgment >= 0)
+    query, rank = hits["query"].to_numpy()[rows], hits["rank"].to_numpy()[rows]
+    order = np.argsort(query.astype(np.int64) << 32 | rank, kind="stable")
+    judgment = judgment[rows[order]]
+    found = Hits(query[order], rank[order], judged.pairs["grade"].to_numpy()[judgment])
+    repeated = len(rows) - np.count_nonzero(np.bincount(judgment))
+    return found.where(pl.Series(judgment).is_first_distinct().to_numpy()) if repeated else found, int(repeated)

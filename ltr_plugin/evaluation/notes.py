@@ -34,6 +34,11 @@ def system_notes(name: str, lists: ResultLists, seen: int) -> list[str]:
             f"{name} was trained on {seen:,} of the {counted(len(lists.judged))} evaluated here, so its figures "
             "are too high. Use held-out queries."
         )
+    if len(lists.hits) and not len(lists.rankings.hits.query):
+        notes.append(
+            f"No hit of {name} is judged. Check the document ids: its own look like '{lists.hits['doc_id'][0]}', "
+            f"and the judgments' like '{lists.judged.pairs['doc_id'][0]}'."
+        )
     if lists.without_hits:
         notes.append(f"{name} has no hits for {counted(lists.without_hits)}. Such a query scores 0.")
     if lists.ignored:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.evaluation import evaluate_run
+from tests.generated_runs import generated_judgments, noisy_run
 
 REFERENCE = {
     "ndcg@3": "nDCG@3", "ndcg": "nDCG", "map": "AP", "map@2": "AP@2", "mrr": "RR", "precision@3": "P@3",
@@ -65,6 +66,18 @@ def test_queries_with_nothing_relevant_or_no_hits_score_zero_and_are_counted():
     assert (result.queries, result.queries_without_relevant, result.queries_without_hits) == (3, 1, 1)
     assert "1 query without judgments" in " ".join(result.notes)
     assert "model-labelled (judge)" in " ".join(result.notes)
+
+
+def test_document_ids_that_never_match_are_pointed_out():
+    assert "look like '7.0', and the judgments' like 'a'" in evaluate_run(judgments(a=1), ranked(["7.0"])).notes[0]
+
+
+def test_a_large_shuffled_run_scores_as_in_trec_eval():
+    qrels = generated_judgments(50, documents=3000)
+    run = noisy_run(qrels, 2).round(1).sample(frac=0.95, random_state=0)
+    qrels = qrels.sample(frac=0.3, random_state=1).astype({"relevance": int})
+    expected = ir_measures.pytrec_eval.calc_aggregate([ir_measures.nDCG], qrels, run)[ir_measures.nDCG]
+    assert evaluate_run(qrels, run, "ndcg").metrics["ndcg"] == pytest.approx(expected, abs=1e-12)
 
 
 def test_a_run_with_no_hits_scores_zero():

@@ -69,9 +69,11 @@ def ideal_hits(query: np.ndarray, grade: np.ndarray) -> Hits:
 
 
 def places(groups: np.ndarray) -> np.ndarray:
-    """Each row's place from 1 in its run of equal, non-negative group numbers."""
-    starts = np.flatnonzero(np.diff(groups, prepend=-1))
-    return np.arange(1, len(groups) + 1) - np.repeat(starts, np.diff(starts, append=len(groups)))
+    """Each row's place from 1 in its run of equal group numbers."""
+    starts = np.flatnonzero(groups[1:] != groups[:-1]) + 1
+    steps = np.ones(len(groups), np.int32)
+    steps[starts] -= np.diff(starts, prepend=0)
+    return np.cumsum(steps, out=steps)
 
 
 def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
