@@ -47,17 +47,25 @@ class Finished:
     stdout: str
 
 
+# A child's peak memory starts from its parent's, so a bare interpreter starts the command and measures it.
+_MEASURE = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(f"\\n{time.perf_counter() - started} {usage.ru_maxrss}", end="")
+sys.exit(bool(status))
+"""
+
+
 def run_process(command: Sequence[Any], env: dict[str, str] | None = None) -> Finished:
     """A whole process's wall time and peak memory."""
-    with tempfile.TemporaryFile("w+") as stdout:
-        started = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), stdout=stdout, env=os.environ | (env or {}))
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        stdout.seek(0)
-        if status:
-            raise SystemExit(f"{command} failed: {stdout.read()}")
-        return Finished(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), stdout.read())
+    measured = [sys.executable, "-S", "-c", _MEASURE, *map(str, command)]
+    process = subprocess.run(measured, stdout=subprocess.PIPE, text=True, env=os.environ | (env or {}))
+    stdout, _, figures = process.stdout.rpartition("\n")
+    if process.returncode:
+        raise SystemExit(f"{command} failed: {stdout}")
+    seconds, peak = map(float, figures.split())
+    return Finished(seconds, peak / (2**20 if sys.platform == "darwin" else 2**10), stdout)
 
 
 def cli_json(*arguments: Any) -> Any:

@@ -67,7 +67,7 @@ class Feature:
     @cached_property
     def volatile(self) -> bool:
         """Whether its values can change while the index does not, as default fuzzy scores do on a restart."""
-        fuzzy = re.search(r'"fuzz(y|iness)"', self.text) and not re.search(r'"top_terms_\d', self.text)
+        fuzzy = re.search(r'"fuzz(y|iness)"', self.text) and not re.search(r'"top_terms_(boost_)?\d', self.text)
         return bool(fuzzy) or self.reads_clock
 
     @cached_property
@@ -168,7 +168,9 @@ class FeatureSet:
     def values(self, text: str, params: Mapping[str, Any]) -> dict[str, Any]:
         """Every parameter's value for one query."""
         values = {name: value for name, value in params.items() if value is not None}
-        values.update((name, value) for name, value in self.defaults.items() if mustache.is_absent(params.get(name)))
+        for name, default in self.defaults.items():
+            if mustache.is_absent(params.get(name)) and params.get(name) != []:
+                values[name] = default
         values[KEYWORDS] = text
         values.update(dict.fromkeys(self.text_params, text))
         for name, structured in self.parameters.items():

@@ -28,7 +28,7 @@ def upload(
     A model from XGBoost or LightGBM is imported first, with `import_model`'s options.
     """
     cluster, rules = connect(cluster), rules_from(rules)
-    importing = {option: value for option, value in importing.items() if value}
+    importing = {option: value for option, value in importing.items() if value is not None}
     if isinstance(model, str | os.PathLike) and _is_ours(model):
         model = Model.load(model)
     if not isinstance(model, Model):

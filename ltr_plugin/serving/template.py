@@ -58,7 +58,7 @@ def _for_requests(text: str, inputs: FeatureSet) -> str:
             raise UnsupportedError(f"'{root}' opens a Mustache section, so it cannot also have a default.")
         if sigil:
             return tag[0]
-        present = f"{root}.0" if isinstance(defaults[root], list) else root
+        present = f"{root}.size" if isinstance(defaults[root], list) else root
         return _either(present, tag[0], _literal(tag[0], defaults))
 
     return re.sub(f"{mustache.FUNCTION.pattern}|{mustache.TAG.pattern}", rewrite, text)

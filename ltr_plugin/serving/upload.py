@@ -1,9 +1,9 @@
 """Storing a new version, and making it live if it is the name's first."""
 
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from typing import Any
 
 from ltr_plugin.cluster import indices, scripts
@@ -69,7 +69,7 @@ def upload(
         raise UnsupportedError(
             f"The window of {model.window:,} is above the index's limit, {described.window_limit:,}."
         )
-    created = datetime.now(UTC).isoformat(timespec="seconds")
+    created = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
     draft = Version(name, 0, versions.PENDING, cluster.backend, described.name, str(cluster.engine), created)
     plan = PLANNERS[cluster.backend](cluster, model, origin, f"{name[:40].lower()}-{draft.token[:12]}")
     template = plan.rescore and _template(model, plan.rescore, rules)

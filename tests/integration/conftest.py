@@ -5,7 +5,8 @@ import uuid
 
 import pytest
 
-from ltr_plugin import node
+import ltr_plugin
+from ltr_plugin import node, shop
 from ltr_plugin.cluster.connection import NDJSON, path
 from ltr_plugin.cluster.detection import offered_backends
 from ltr_plugin.core.files import dump_json
@@ -13,6 +14,7 @@ from ltr_plugin.pipeline.connecting import connect
 from tests.conftest import Cli
 
 STOCK_BACKENDS = ["script", "client"]
+SHOP_PRODUCTS = 2000
 
 
 def pytest_generate_tests(metafunc):
@@ -107,3 +109,40 @@ def put_documents(cluster, index, documents):
     body = b"".join(dump_json(line) + b"\n" for line in lines)
     reply = cluster.request("POST", path(index, "_bulk"), body, {"refresh": "true"}, content_type=NDJSON)
     assert not reply["errors"], reply
+
+
+@pytest.fixture(scope="session")
+def make_shop(make_index):
+    def make(**properties):
+        documents = {product["id"]: product for product in shop.products(SHOP_PRODUCTS)}
+        return make_index(documents, shop.MAPPING["mappings"]["properties"] | properties)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def shop_index(make_shop):
+    """The generated shop. Tests share it, so none may write to it."""
+    return make_shop()
+
+
+@pytest.fixture(scope="session")
+def shop_judgments():
+    """Training and held-out judgments."""
+    judgments = shop.judgments(200, SHOP_PRODUCTS)
+    held_out = judgments["query_id"].str[1:].astype(int) > 140
+    return judgments[~held_out], judgments[held_out]
+
+
+@pytest.fixture(scope="session")
+def shop_examples(engine, shop_index, shop_judgments):
+    return ltr_plugin.log_features(
+        shop_judgments[0], index=shop_index, featureset=shop.FEATURES, first_pass=shop.FIRST_PASS, candidates=50,
+        cluster=engine,
+    )  # fmt: skip
+
+
+@pytest.fixture(scope="session")
+def shop_model(shop_examples):
+    """A good model that every back end can serve."""
+    return ltr_plugin.train(shop_examples, backend="script", params={"rounds": 40, "max_depth": 4, "eta": 0.2})

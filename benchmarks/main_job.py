@@ -1,0 +1,94 @@
+"""The main job on MSRD with the tutorial's five features: live NDCG, and the engine's score for every test row."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+import ltr_plugin
+from benchmarks.harness import Figure, Options, cli_json, collection_index, main, side_by_side
+from ltr_plugin.cluster.batches import chunks
+from ltr_plugin.cluster.connection import Search
+from ltr_plugin.core import mustache
+from ltr_plugin.core.model import SCORE_TOLERANCE
+from ltr_plugin.core.tables import queries_of
+
+_TIMED_SEARCHES = 1000
+
+
+@contextmanager
+def scratch_name() -> Iterator[str]:
+    name = f"benchmark-{uuid.uuid4().hex[:8]}"
+    yield name
+    ltr_plugin.delete_model(name, everything=True)
+
+
+def upload_five_features(options: Options, name: str) -> None:
+    folder, examples = options.data / "msrd", options.work / "five.parquet"
+    cli_json(
+        "log-features", "--index", collection_index(options, "msrd"), "--featureset", folder / "five-features.json",
+        "--first-pass", folder / "first-pass.json", "--judgments", folder / "train.tsv.gz", "--candidates", 0,
+        "--output", examples,
+    )  # fmt: skip
+    cli_json("train-upload", examples, "--name", name)
+
+
+def measure(options: Options) -> Iterator[Figure]:
+    test = options.data / "msrd/test.tsv.gz"
+    with scratch_name() as name:
+        upload_five_features(options, name)
+        ranker = ltr_plugin.open_ranker(model=name)
+        result = cli_json("evaluate", "--judgments", test, "--index", ranker.index, "--model", name)
+        where = f"{result['backend']}, {ranker.cluster.engine}"
+        yield Figure("NDCG@10 of the first pass", result["first_pass"]["ndcg@10"])
+        yield Figure(f"Live NDCG@10, five features, {where}", result["metrics"]["ndcg@10"], target="0.845")
+        differences = _score_differences(ranker, test)
+        wrong = int(np.count_nonzero(differences > SCORE_TOLERANCE))
+        yield Figure(f"Of {len(differences):,} test rows, scored otherwise by the engine", wrong, target="0")
+        yield Figure("The largest difference", float(differences.max()) * 1e6, "millionths")
+        yield _library_overhead(options, ranker, name, test)
+
+
+def _score_differences(ranker, test) -> np.ndarray:
+    """Each judged test row, rescored by the template's own clause, against `Model.predict` on its logged values."""
+    origin = ranker.model.origin
+    examples = ltr_plugin.log_features(test, index=ranker.index, featureset=origin.featureset, candidates=0)
+    predicted = dict(
+        zip(zip(examples["query"], examples["doc_id"], strict=True), ranker.model.predict(examples), strict=True)
+    )
+    differences = []
+    for batch in chunks(list(examples.groupby("query")["doc_id"].agg(set).items()), 100):
+        bodies = [
+            f'{{"size": {len(ids)}, "_source": false, "query": {{"bool": {{"filter": '
+            f"{mustache.literal({'ids': {'values': sorted(ids)}})}}}}}, "
+            f'"rescore": {mustache.render(ranker.version.rescore, {"keywords": text})}}}'
+            for text, ids in batch
+        ]
+        for (text, ids), reply in zip(
+            batch, ranker.cluster.msearch(ranker.index, list(map(Search, bodies))), strict=True
+        ):
+            served = {hit["_id"]: hit["_score"] for hit in reply["hits"]["hits"]}
+            differences += [abs(served[doc_id] - predicted[text, doc_id]) for doc_id in ids]
+    return np.array(differences)
+
+
+def _library_overhead(options: Options, ranker, name: str, test) -> Figure:
+    """Both sides use one opensearch-py client."""
+    from opensearchpy import OpenSearch
+
+    client = OpenSearch(ranker.cluster.transport.label)
+    texts = [query.text for query in queries_of(ltr_plugin.read_judgments(test))[:_TIMED_SEARCHES]]
+    ours, bare = side_by_side(
+        options.repeats,
+        lambda: [ltr_plugin.search(text, index=ranker.index, model=name, cluster=client) for text in texts],
+        lambda: [
+            client.search_template(index=ranker.index, body={"id": name, "params": {"keywords": text}})
+            for text in texts
+        ],
+    )
+    return Figure("A library search, above the bare client's", (ours - bare) / len(texts) * 1000, "ms", target="0.3")
+
+
+if __name__ == "__main__":
+    main(measure)

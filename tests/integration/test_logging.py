@@ -1,0 +1,105 @@
+"""Logged values are the engine's own, whole, and never stale."""
+
+import pandas as pd
+import pytest
+
+import ltr_plugin
+from ltr_plugin import shop
+from ltr_plugin.cluster.connection import Search
+from ltr_plugin.core import mustache
+from ltr_plugin.core.errors import InputError
+from ltr_plugin.core.examples import dropped_of
+from ltr_plugin.features import block_logging
+from ltr_plugin.pipeline.log_features import open_log
+from tests.integration.building import TITLE, features, judged, number
+from tests.integration.conftest import put_documents
+
+
+def log(cluster, index, judgments, featureset=shop.FEATURES, **options):
+    return ltr_plugin.log_features(judgments, index=index, featureset=featureset, cluster=cluster, **options)
+
+
+def logged_afresh(cluster, index, judgments, featureset, **options):
+    """The examples, and how many of their values came from the engine."""
+    example_log = open_log(judgments, index=index, featureset=featureset, cluster=cluster, **options)
+    examples = pd.concat(list(example_log))
+    return examples, len(examples) * len(featureset) - example_log.reused_values
+
+
+def scores_of(cluster, index, query, text, size):
+    body = mustache.render({"size": size, "query": query, "_source": False}, {"keywords": text})
+    return {hit["_id"]: hit["_score"] for hit in cluster.search(index, Search(body))["hits"]["hits"]}
+
+
+def test_values_equal_each_features_own_search(cluster, shop_index, shop_judgments):
+    judgments = shop_judgments[0].query("query_id == 'q1'")
+    text = judgments["query"].iloc[0]
+    examples = log(cluster, shop_index, judgments, first_pass=shop.FIRST_PASS, candidates=20, cache=False)
+    top = scores_of(cluster, shop_index, shop.FIRST_PASS.query, text, 20)
+    assert examples["doc_id"].tolist()[:20] == list(top)
+    assert examples["score"].tolist()[:20] == pytest.approx(list(top.values()))
+    assert examples["rank"].tolist() == [*range(1, 21), *[0] * (len(examples) - 20)]
+    assert set(examples["doc_id"][examples["judged"]]) == set(judgments["doc_id"])
+    assert examples["relevance"].isna().tolist() == (~examples["judged"]).tolist()
+    for feature in shop.FEATURES.features:
+        own = scores_of(cluster, shop_index, feature.template, text, 3000)
+        assert examples[feature.name].tolist() == pytest.approx([own.get(doc_id, 0) for doc_id in examples["doc_id"]])
+
+
+def test_an_absent_id_is_dropped_counted_and_listed(cluster, shop_index):
+    examples = log(cluster, shop_index, judged("lamp", "p0001", "440249"), candidates=0)
+    assert examples["doc_id"].tolist() == ["p0001"]
+    assert dropped_of(examples).counts == {"document not in the index": 1}
+    assert dropped_of(examples).ids == {"document not in the index": ["440249"]}
+    with pytest.raises(InputError, match="None of the judged ids"):
+        log(cluster, shop_index, judged("lamp", "440249"))
+
+
+def test_a_query_may_have_more_judgments_than_the_result_window(cluster, make_index):
+    index = make_index({f"d{n}": {"title": "lamp", "price": n} for n in range(250)}, max_result_window=100)
+    judgments = judged("lamp", *(f"d{n}" for n in range(250)))
+    examples = log(cluster, index, judgments, features(price=number("price")))
+    assert dict(zip(examples["doc_id"], examples["price"], strict=True)) == {f"d{n}": n for n in range(250)}
+
+
+def test_a_feature_may_share_its_name_with_a_column(cluster, shop_index):
+    examples = log(cluster, shop_index, judged("lamp", "p0001"), features(rank=number("reviews")), candidates=0)
+    assert examples[["rank", "feature:rank"]].to_numpy().tolist() == [[0, shop.products(1)[0]["reviews"]]]
+
+
+def test_only_what_changed_is_logged_again(cluster, make_index):
+    index = make_index({f"d{n}": {"title": "lamp" if n % 2 else "desk lamp", "price": n} for n in range(10)})
+    judgments, first = judged("lamp", "d1"), features(title=TITLE)
+    assert logged_afresh(cluster, index, judgments, first)[1] == 10
+    assert logged_afresh(cluster, index, judgments.assign(relevance=3.0), first)[1] == 0
+
+    both = features(price=number("price"), renamed=TITLE)
+    examples, fresh = logged_afresh(cluster, index, judgments, both)
+    assert fresh == 10
+    pd.testing.assert_frame_equal(examples, logged_afresh(cluster, index, judgments, both, cache=False)[0])
+
+    edited = features(price=number("price"), renamed={"match": {"title": {"query": "{{keywords}}", "boost": 2}}})
+    assert logged_afresh(cluster, index, judgments, edited)[0]["renamed"].tolist() == (2 * examples["renamed"]).tolist()
+    assert logged_afresh(cluster, index, judged("desk lamp", "d1"), both)[1] == 20
+    assert logged_afresh(cluster, index, judgments, both, first_pass={"match_phrase": TITLE["match"]})[1] == 20
+
+    put_documents(cluster, index, {"d1": {"title": "lamp", "price": 99}})
+    assert logged_afresh(cluster, index, judgments, both)[0].set_index("doc_id")["price"]["d1"] == 99
+
+
+def test_an_interrupted_run_resumes(cluster, make_shop, shop_judgments, monkeypatch):
+    index, judgments = make_shop(), shop_judgments[0]
+    log_all, blocks = block_logging.BlockLogger._log_all, []
+
+    def interrupted(*arguments):
+        if blocks:
+            raise KeyboardInterrupt
+        blocks.append(log_all(*arguments))
+        return blocks[0]
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(block_logging.BlockLogger, "_log_all", interrupted)
+        log(cluster, index, judgments, candidates=0, concurrency=1)
+    examples, fresh = logged_afresh(cluster, index, judgments, shop.FEATURES, candidates=0)
+    assert len(examples) == len(judgments)
+    assert fresh == (len(judgments) - len(blocks[0].doc_ids)) * len(shop.FEATURES)

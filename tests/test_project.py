@@ -1,0 +1,47 @@
+"""The project as a newcomer meets it: its help, its docs, its sample files and its wheel."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import ltr_plugin
+from ltr_plugin import shop
+from ltr_plugin.cli import COMMANDS
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("words", COMMANDS)
+def test_each_command_is_documented_and_takes_json(cli, words):
+    assert "--json" in cli.text(*words.split(), "--help")
+    assert f"`{words}" in (ROOT / "docs" / "commands.md").read_text()
+
+
+def test_each_public_name_exists_and_is_documented():
+    page = (ROOT / "docs" / "library.md").read_text()
+    for name in ltr_plugin.__all__:
+        assert callable(getattr(ltr_plugin, name))
+        assert f"`{name}" in page
+
+
+def test_links_between_pages_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_help_imports_no_heavy_library():
+    code = "import sys; from ltr_plugin.cli import build_app; build_app(); print(*sys.modules)"
+    imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"numpy", "pandas", "polars", "pyarrow", "xgboost", "urllib3"} & set(imported)
+
+
+def test_the_sample_files_are_the_generated_shops():
+    assert ltr_plugin.read_featureset(ROOT / "featuresets/shop.yaml") == shop.FEATURES
+    assert ltr_plugin.FirstPass.read(ROOT / "featuresets/shop-first-pass.json") == shop.FIRST_PASS
+    pd.testing.assert_frame_equal(ltr_plugin.read_judgments(ROOT / "judgments/shop-generated.csv"), shop.judgments())
