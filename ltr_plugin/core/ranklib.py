@@ -61,7 +61,8 @@ def stream_ranklib(path: PathLike, comments: Comments) -> Iterator[Sheet]:
                 _note(lines[row].as_py(), comments, f"{path}, line {first + row}")
             rows = np.flatnonzero(pc.and_not(pc.greater(pc.binary_length(lines), 0), commented))
             if rows.size:
-                yield _split(lines.take(rows), str(path), rows + first)
+                unbroken = rows[-1] - rows[0] == rows.size - 1
+                yield _split(lines.slice(rows[0], rows.size) if unbroken else lines.take(rows), str(path), rows + first)
             first += len(lines) - 1
 
 
@@ -76,12 +77,13 @@ def _note(line: str, comments: Comments, where: str) -> None:
 
 def _split(lines: pa.Array, source: str, numbers: np.ndarray) -> Sheet:
     halves = pc.split_pattern(lines, "#", max_splits=1)
-    fields = pc.ascii_split_whitespace(_part(halves, 0), max_splits=2)
+    fields = pc.ascii_split_whitespace(lines if len(halves.values) == len(lines) else _part(halves, 0), max_splits=2)
     qids = pc.fill_null(_part(fields, 1), "")
+    features = _part(fields, 2)
     columns = {
         "grade": _part(fields, 0),
         "qid": pc.utf8_slice_codeunits(qids, len("qid:")),
-        "features": pc.fill_null(_part(fields, 2), ""),
+        "features": features.fill_null("") if features.null_count else features,
         "comment": pc.ascii_ltrim_whitespace(pc.fill_null(_part(halves, 1), "")),
     }
     sheet = Sheet(source, pa.table(columns), numbers)

@@ -3,6 +3,8 @@
 import json
 import shutil
 import tempfile
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
@@ -11,7 +13,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from ltr_plugin.core import ranklib
 from ltr_plugin.core.errors import InputError
@@ -34,8 +35,7 @@ def read(path: PathLike) -> pd.DataFrame:
     comments, tables, blocks = ranklib.Comments(), [], []
     rows = values = width = 0
     with task("Reading examples") as advance:
-        for sheet in ranklib.stream_ranklib(path, comments):
-            counts, places, numbers = _pairs(sheet)
+        for sheet, (counts, places, numbers) in _with_pairs(ranklib.stream_ranklib(path, comments)):
             rows, values, width = rows + len(sheet), values + len(places), max(width, places.max(initial=-1) + 1)
             if rows * int(width) > max(_ALWAYS_CELLS, _MAX_ZEROS_A_VALUE * values):
                 raise InputError(f"{path} is too sparse: under 1 in {_MAX_ZEROS_A_VALUE} of its features have values.")
@@ -78,9 +78,21 @@ def _stored(comments: ranklib.Comments, path: PathLike) -> tuple[list[str], str 
         raise InputError(f"{path}: its `{ranklib.ATTRS_COMMENT}` line is damaged. Log it again.") from error
 
 
+def _with_pairs(sheets: Iterable[Sheet]) -> Iterator[tuple[Sheet, tuple[np.ndarray, np.ndarray, np.ndarray]]]:
+    """Parse each batch while the next is read."""
+    with ThreadPoolExecutor(2) as pool:
+        running = []
+        for sheet in sheets:
+            running.append((sheet, pool.submit(_pairs, sheet)))
+            if len(running) > 2:
+                done, pairs = running.pop(0)
+                yield done, pairs.result()
+        yield from ((done, pairs.result()) for done, pairs in running)
+
+
 def _pairs(sheet: Sheet) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """How many `number:value` pairs each row has, and all their numbers and values, parsed as one CSV."""
-    features = sheet.table["features"].combine_chunks()
+    features = sheet.table["features"].chunk(0)
     parsed = _parse(features)
     if parsed is None:
         bad = [_parse(features[row : row + 1]) is None for row in range(len(features))]
@@ -95,21 +107,22 @@ def _pairs(sheet: Sheet) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def _parse(features: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+    import polars as pl
+
     together = pa.LargeListArray.from_arrays([0, len(features)], features)
-    text = pc.binary_join(together, pa.scalar(" ", pa.large_string()))[0].as_buffer().to_pybytes()
+    text = pc.binary_join(together, pa.scalar(" ", pa.large_string()))[0].as_buffer()
+    lines = b"".join([b"place:value\n", text]).translate(_SPACES_TO_LINES)
     try:
-        pairs = pyarrow.csv.read_csv(
-            pa.py_buffer(text.translate(_SPACES_TO_LINES) + b"\n"),
-            pyarrow.csv.ReadOptions(column_names=["place", "value"]),
-            pyarrow.csv.ParseOptions(delimiter=":", quote_char=False),
-            pyarrow.csv.ConvertOptions(column_types={"place": pa.int32(), "value": pa.float32()}, null_values=[]),
-        )
-    except pa.ArrowInvalid:
-        if text.strip():
-            return None
-        return np.zeros(len(features), np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32)
-    ends = np.cumsum(pc.binary_length(features).to_numpy() + 1)
+        pairs = pl.read_csv(lines, separator=":", quote_char=None, schema={"place": pl.Int32, "value": pl.Float32})
+    except pl.exceptions.PolarsError:
+        return None
     colons = np.flatnonzero(np.frombuffer(text, np.uint8) == ord(":"))
+    if any(len(pairs) - column.null_count() != len(colons) for column in pairs.iter_columns()):
+        return None
+    pairs = pairs.drop_nulls() if len(pairs) > len(colons) else pairs
+    if len(pairs) != len(colons):
+        return None
+    ends = np.cumsum(pc.binary_length(features).to_numpy() + 1)
     return np.diff(np.searchsorted(colons, ends), prepend=0), pairs["place"].to_numpy(), pairs["value"].to_numpy()
 
 
