@@ -102,6 +102,12 @@ def assemble(events: Events, where: str, skipped: Mapping[str, int] | None = Non
     left_out[f"results below rank {MAX_RANK:,}"] += int(placed.sum()) - len(kept)
     _check_usable(action[kept], where, +left_out)
 
+    if (longest := np.bincount(search[kept]).max()) > 2 * MAX_RANK:
+        raise InputError(
+            f"{where} has a search with {longest:,} results, more than the limit of {2 * MAX_RANK:,}. If its id names "
+            "something larger than one search, name another column with --column search_id=NAME."
+        )
+
     kept = kept[np.argsort(search[kept].astype(np.int64) * MAX_RANK + rank[kept], kind="stable")]
     rows, search = rows[kept], search[kept]
     docs = events.doc.values

@@ -23,9 +23,9 @@ NAMES = {
     "query_id": ("query_id", "qid"),
     "doc_id": (
         "doc_id", "document_id", "object_id", "product_id", "item_id", "result_id", "sku", "asin", "docno", "doc",
-        "document", "url",
+        "document", "url", "event_attributes.object.object_id",
     ),
-    "rank": ("rank", "position", "pos", "ordinal"),
+    "rank": ("rank", "position", "pos", "ordinal", "event_attributes.position.ordinal"),
     "clicked": ("clicked", "click", "is_click", "is_clicked", "was_clicked", "clicks"),
     "carted": ("carted", "add_to_cart", "added_to_cart", "cart", "carts", "atc"),
     "purchased": ("purchased", "purchase", "purchases", "ordered", "bought", "converted", "conversion"),

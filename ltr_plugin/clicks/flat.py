@@ -1,12 +1,14 @@
 """A flat table: a row for each impression with a `clicked` flag, or a row for each event with an `action`."""
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from ltr_plugin.clicks.assemble import MAX_RANK, NO_RANK, Actions, Coded, Events
 from ltr_plugin.clicks.columns import Column, Table
 from ltr_plugin.clicks.log import CARTED, CLICKED, PURCHASED, SHOWN
 from ltr_plugin.core.progress import log
+from ltr_plugin.core.sheets import name_key
 
 _FLAG_WORDS = dict.fromkeys(("true", "t", "yes", "y", "x"), 1.0) | dict.fromkeys(("false", "f", "no", "n"), 0.0)
 _FLAGS = {"clicked": CLICKED, "carted": CARTED, "purchased": PURCHASED}
@@ -40,7 +42,11 @@ def flat_events(table: Table, actions: Actions) -> Events:
         search = _searches_by_order(table, query.codes, rank)
 
     rows = slice(None) if used.all() else np.flatnonzero(used)
-    time = _times(columns["timestamp"])[rows] if "timestamp" in columns else None
+    time = _times(columns["timestamp"]) if "timestamp" in columns else None
+    if "clicked" not in columns:
+        query = _with_searches_query(query, search)
+    elif time is not None and "search_id" in columns and name_key(columns["search_id"].name).startswith("sess"):
+        search = _searches_of_sessions(search, time)
     return Events(
         search[rows],
         Coded(query.codes[rows], query.values),
@@ -48,7 +54,7 @@ def flat_events(table: Table, actions: Actions) -> Events:
         rank[rows],
         action[rows],
         shown[rows],
-        time,
+        None if time is None else time[rows],
         has_text="query" in columns,
         query_id=query_id and Coded(query_id.codes[rows], query_id.values),
     )
@@ -95,6 +101,22 @@ def _times(column: Column) -> np.ndarray:
 def _names_searches(ids: np.ndarray, rank: np.ndarray) -> bool:
     """Whether `query_id` is new for each search, as in User Behavior Insights."""
     return bool((ids >= 0).all() and np.diff(np.sort(ids.astype(np.int64) * (MAX_RANK + 1) + rank)).all())
+
+
+def _with_searches_query(query: Coded, search: np.ndarray) -> Coded:
+    """An event with no query takes that of its search, if the search has only one."""
+    known = (query.codes >= 0) & (search >= 0)
+    of_search = np.full(search.max() + 2, -1, np.int32)
+    of_search[search[known]] = query.codes[known]
+    of_search[search[known & (of_search[search] != query.codes)]] = -1
+    return Coded(np.where(known, query.codes, of_search[search]), query.values)
+
+
+def _searches_of_sessions(session: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """A session may repeat a query. Time tells its searches apart, where the rows of a page share one."""
+    moments, distinct = pd.factorize(time, sort=True, use_na_sentinel=False)
+    search, keys = pd.factorize(session.astype(np.int64) * len(distinct) + moments, sort=True)
+    return search if 2 * len(keys) <= len(search) else session
 
 
 def _searches_by_order(table: Table, query: np.ndarray, rank: np.ndarray) -> np.ndarray:

@@ -14,6 +14,8 @@ _PUNCTUATION = re.compile(r"""["“”„«»()\[\]!?¿¡;]|[.,:'](?!\w)|(?<!\d)
 def spelling_key(text: str) -> str:
     """Accents and word order are kept: they tell `år` from `ar`, and `milk chocolate` from `chocolate milk`."""
     folded = unicodedata.normalize("NFKC", text).lower().replace("’", "'")
+    if folded.replace(" ", "").isalnum():
+        return " ".join(folded.split())
     return " ".join(_PUNCTUATION.sub(" ", folded).split() or folded.split())
 
 

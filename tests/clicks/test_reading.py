@@ -40,9 +40,10 @@ def read(tmp_path):
         "Session ID,Search Term,SKU,Position,Click\n1,lamp,007,0,no\n1,lamp,NA,1,Yes\n2,lamp,NA,0,\n2,lamp,007,1,FALSE",
         "query,doc_id,rank,clicked\nlamp,007,1,0\nlamp,NA,2,1\nlamp,NA,1,0\nlamp,007,2,0\n",
         "query_id,query,doc_id,rank,clicked\n" + "".join(reversed(ROWS.splitlines(True))),
-        HEADER.replace("clicked", "event_type") + "1,lamp,NA,,click\n1,lamp,,,scroll\n"
+        HEADER.replace("clicked", "event_type") + "1,,NA,,click\n1,lamp,,,scroll\n"
         "1,lamp,007,1,impression\n1,lamp,NA,2,impression\n2,lamp,NA,1,impression\n2,lamp,007,2,impression\n",
         HEADER + ROWS + "1,lamp,NA,2,0\n",
+        HEADER.replace("search_id", "session_id,date") + "".join(f"s,2026-01-0{row}" for row in ROWS.splitlines(True)),
     ],
 )
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
@@ -74,6 +75,7 @@ def test_a_key_that_first_appears_late_in_json_lines_is_read(read, monkeypatch):
         (HEADER + "1,q,a,1,0\n", "no click"),
         (HEADER + "1,q,a,1,1\n", "only clicked results"),
         (HEADER + "1,,a,1,1\n", "1 rows with no query"),
+        pytest.param(HEADER + "".join(f"1,q,{n},1,{n % 2}\n" for n in range(2001)), "limit of 2,000", id="long"),
         ("query,doc_id,rank,clicks,impressions\nq,a,1,12,300\n", "holds totals"),
         ("date," + HEADER + "01/02/2026,1,q,a,1,1\n01/02/2026,1,q,b,2,0\n", "day or the month first"),
     ],

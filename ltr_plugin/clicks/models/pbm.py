@@ -17,7 +17,8 @@ from ltr_plugin.clicks.position_bias import position_bias
 
 _LEVELS = 64
 _ROUNDS = 100
-_BLOCK = 2**16
+_SAMPLE = 2**15
+_BLOCK = 2**11
 # The spread starts as a broad one, which counts as this many pairs, so that a small log cannot overfit it.
 _PRIOR_PAIRS = 20
 
@@ -38,8 +39,8 @@ def fit(log: ClickLog) -> RankFit:
             yield np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -100))
 
     seen = np.flatnonzero(np.bincount(cells.pair))
-    sample = np.random.default_rng(0).permutation(seen)[:_BLOCK]
-    spread = _learn_spread(next(likelihoods(sample)), levels * (1 - levels) ** (1 / mean - 1))
+    sample = np.random.default_rng(0).permutation(seen)[:_SAMPLE]
+    spread = _learn_spread(np.vstack(list(likelihoods(sample))), levels * (1 - levels) ** (1 / mean - 1))
     attractiveness = np.full(len(clicks), spread @ levels)
     attractiveness[seen] = np.concatenate([block @ (spread * levels) / (block @ spread) for block in likelihoods(seen)])
 
