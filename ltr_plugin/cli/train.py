@@ -22,7 +22,7 @@ ParamOption = Annotated[list[str] | None, typer.Option(help="NAME=VALUE: rounds,
 WindowOption = Annotated[int | None, typer.Option(help="Hits to rescore. Default: as many as were logged, or 100.")]
 MetricOption = Annotated[str, typer.Option(help="ndcg@K or ndcg_exp@K: the gain to train on and to stop by.")]
 SplitOption = Annotated[str, typer.Option(help="Validate on random queries (query) or on the latest (time).")]
-UnjudgedOption = Annotated[str, typer.Option(help="Unjudged candidates: lowest (grade), drop, or a weight to 1.")]
+UnjudgedOption = Annotated[str, typer.Option(help="Unjudged candidates: auto, lowest (grade), drop or a weight.")]
 FeatureOption = Annotated[list[str] | None, typer.Option(help="Train on this feature; repeat it. Default: all.")]
 SeedOption = Annotated[int, typer.Option(help="The same seed gives the same model.")]
 SchedulerOption = Annotated[str | None, typer.Option(help="A Dask scheduler's address, to train on its workers.")]
@@ -40,7 +40,7 @@ def train(
     metric: MetricOption = "ndcg@10",
     split: SplitOption = "query",
     validation: Annotated[Path | None, typer.Option(help="Other queries' examples to stop on.")] = None,
-    unjudged: UnjudgedOption = "lowest",
+    unjudged: UnjudgedOption = "auto",
     feature: FeatureOption = None,
     seed: SeedOption = 0,
     scheduler: SchedulerOption = None,

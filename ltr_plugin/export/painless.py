@@ -28,18 +28,24 @@ MAX_BYTES = 65_535
 MAX_STAGES = 64
 MAX_SCRIPTS = 16
 MAX_DEPTH = 64
-_TEMPLATE_BYTES = 500
+_MOST_RESCORERS = 4
+_TEMPLATE_BYTES = 1000
 _PARTS_A_SCRIPT = 100
 _RETRAIN = "Train it with `--backend script`, which fits within the limits, or use a cluster that has the LTR plugin."
 
 
 @dataclass(frozen=True)
 class ScriptExport:
-    """Painless sources by id, which is a hash of the source, and the Mustache text that calls them."""
+    """Painless sources by id, which is a hash of the source, and the Mustache text that calls them.
+
+    The scores of `rescore_queries` add up to that of `rescore_query`. As rescorers in a row, each has the
+    engine's limit of clauses to itself.
+    """
 
     scripts: dict[str, str]
     rescore_query: str
-    stages: int = 1
+    rescore_queries: tuple[str, ...]
+    stages: int
 
 
 @dataclass(frozen=True)
@@ -70,15 +76,15 @@ def export_script(model: Model) -> ScriptExport:
     lowest = [model.scorer.bounds[0], *[0.0] * (len(stages) - 1)]
     clauses = [_stage_query(stage, features, offset, parts) for stage, offset in zip(stages, lowest, strict=True)]
     scripts, homes = _share_scripts(parts)
+    clauses = [re.sub("\0(\\d+)\0", lambda part: homes[int(part[1])], clause) for clause in clauses]
     query = clauses[0] if len(clauses) == 1 else f'{{"bool": {{"should": [ {", ".join(clauses)} ]}} }}'
-    query = re.sub("\0(\\d+)\0", lambda part: homes[int(part[1])], query)
     size = len((query + mustache.as_text(model.origin.first_pass.to_dict())).encode()) + _TEMPLATE_BYTES
     if size > MAX_BYTES:
         raise UnsupportedError(
             f"The model's {len(stages)} stages need a search template of {size:,} bytes, and the engine stores "
             f"{MAX_BYTES:,}. Use fewer or shorter features. {_RETRAIN}"
         )
-    return ScriptExport(scripts, query, len(stages))
+    return ScriptExport(scripts, query, tuple(clauses) if len(stages) <= _MOST_RESCORERS else (query,), len(stages))
 
 
 def _stages(trees: Trees, features: Sequence[Feature]) -> list[Stage]:

@@ -18,7 +18,7 @@ from ltr_plugin.training.splits import teaching_queries
 
 Trim = Callable[[Sequence[Tree]], Sequence[Tree]]
 Edges = Mapping[int, np.ndarray]
-_SMOOTHING = 25
+_SMOOTHING = _WARM_UP = 25
 
 
 @dataclass(eq=False)
@@ -62,7 +62,9 @@ class Fold:
         recipe, validation, watch = self.recipe, None, None
         if self.held.any():
             validation = self.data.rows(self.judged, matrix, self.base)
-            watch = Watch(lambda scores: float(self.judge(scores).mean()), recipe.patience, advance)
+            # A few trees leave ties, which the first pass orders well. That luck would not carry over to a refit.
+            warm_up = _WARM_UP if recipe.folds > 1 else 1
+            watch = Watch(lambda scores: float(self.judge(scores).mean()), recipe.patience, advance, warm_up)
         rows = self.data.rows(self.taught, matrix, self.base, recipe.unjudged)
         return Job(rows, rounds, validation, watch, recipe.shape, recipe.params, seed=seed)
 
@@ -119,5 +121,7 @@ def boost(folds: Sequence[Fold], edges: Edges | None, rounds: int, seed: int, tr
 
 def _smoothed(curve: np.ndarray) -> np.ndarray:
     """On few queries the highest single point is mostly luck."""
-    window = np.ones(2 * _SMOOTHING + 1)
-    return np.convolve(np.pad(curve, _SMOOTHING, "edge"), window / window.sum(), "valid").round(9)
+    width = min(len(curve), 2 * _SMOOTHING + 1)
+    means = np.convolve(curve, np.ones(width) / width, "valid").round(9)
+    # Each mean stands at the middle of its rounds; the last one stands at the end, since the curve may still rise.
+    return np.r_[np.zeros(width // 2), means[:-1], np.zeros((width - 1) // 2), means[-1]]

@@ -18,6 +18,7 @@ from ltr_plugin.training.rows import Rows, offsets_of
 # Beyond this a number is no measurement: the plugin gives the largest float for a word that it has not seen.
 NO_VALUE_FROM = 1e37
 _PAST_WINDOW = np.float32(-3e38)
+_CLICK_LABEL = "clicks:"
 _BY_ROW = ("query", "matrix", "relevance", "gain", "weight", "rank", "score")
 
 
@@ -46,6 +47,7 @@ class Dataset:
     texts: np.ndarray
     dates: pd.Series | None
     ideal: np.ndarray
+    from_clicks: bool = False
 
     def __len__(self) -> int:
         return len(self.query)
@@ -142,6 +144,7 @@ def prepare(examples: pd.DataFrame, metric: str | Metric = "ndcg@10", names: Seq
     gain = gains(relevance[order] - lowest, exponential)
     matrix, stand_ins = _finite(feature_matrix(examples, names).take(order, axis=0))
     by_name = {feature.name: feature for feature in origin.featureset.features} if origin else {}
+    sources = examples["labelled_by"].unique() if "labelled_by" in examples.columns else ()
     return Dataset(
         names,
         tuple(by_name[name] for name in names) if origin else None,
@@ -159,6 +162,7 @@ def prepare(examples: pd.DataFrame, metric: str | Metric = "ndcg@10", names: Seq
         _texts(examples, query, ids),
         examples["date"].groupby(query).max() if "date" in examples.columns else None,
         ideal_dcg(query, relevance, len(ids), metric.depth, exponential),
+        any(str(source).startswith(_CLICK_LABEL) for source in sources),
     )
 
 

@@ -89,7 +89,7 @@ def _fit_once(fold: Fold, seed: int) -> Fit:
 
 def _grow(folds: Sequence[Fold], costs: Mapping[str, float], seed: int) -> tuple[list[float], int, list[int]]:
     """Give each fold its trees: the first pass's, then a run of boosting, or one a stage while they help."""
-    data, recipe = folds[0].data, folds[0].recipe
+    recipe = folds[0].recipe
     figure = _start_from_first_pass(folds, seed)
     curve, unused, stages = list[float](), list[float](), list[int]()
     for stage in range(max(recipe.stages, 1)):

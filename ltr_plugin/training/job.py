@@ -24,17 +24,21 @@ class TreeShape:
 
 @dataclass(eq=False)
 class Watch:
-    """Early stopping. Call it after each round with the validation rows' scores; True means stop."""
+    """Early stopping. Call it after each round with the validation rows' scores; True means stop.
+
+    No round before the `warm_up`th counts as the best.
+    """
 
     judge: Callable[[np.ndarray], float]
     patience: int
     advance: Advance = lambda steps: None
+    warm_up: int = 1
     curve: list[float] = field(default_factory=list)
     best: int = 0
 
     def __call__(self, scores: np.ndarray) -> bool:
         self.curve.append(self.judge(scores))
-        if not self.best or self.curve[-1] > self.curve[self.best - 1]:
+        if len(self.curve) <= self.warm_up or self.curve[-1] > self.curve[self.best - 1]:
             self.best = len(self.curve)
         self.advance(1)
         return len(self.curve) - self.best >= self.patience

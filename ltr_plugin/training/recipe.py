@@ -1,8 +1,10 @@
 """The choices behind one fit, and their defaults for a given amount of data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+import numpy as np
 
 from ltr_plugin.training.dataset import Dataset
 from ltr_plugin.training.job import TreeShape
@@ -10,7 +12,10 @@ from ltr_plugin.training.learners import DEFAULT_LEARNER
 
 FEW_QUERIES = 2000
 MOST_STAGES = 3
-_MOST_ROWS_TO_FOLD = 250_000
+_MOST_ROWS_TO_FOLD = 120_000
+_FEW_RELEVANT = 2500
+# Among clicks, an unjudged candidate was never shown. At full weight it would teach the old ranking.
+_UNSHOWN_WEIGHT = 0.05
 
 
 @dataclass(frozen=True)
@@ -39,8 +44,11 @@ class Recipe:
 
 def default_recipe(data: Dataset, window: int) -> Recipe:
     """Few queries get shallow, slow, randomised trees that start from the first pass, and cross-validation."""
+    recipe = Recipe(data.names, window, unjudged=_UNSHOWN_WEIGHT if data.from_clicks else 1.0)
     if data.queries >= FEW_QUERIES:
-        return Recipe(data.names, window, shape=TreeShape(6, 0.15, min_child_weight=1.0, reg_lambda=5.0))
-    shape = TreeShape(3, 0.03, 0.7, 0.3, min_child_weight=min(1.0, data.queries / 500), reg_lambda=5.0)
+        return replace(recipe, shape=TreeShape(6, 0.15, reg_lambda=5.0))
+    boldness = int(np.clip(round(np.count_nonzero(data.gain) / _FEW_RELEVANT), 1, 3))
+    columns = float(np.clip(6 / len(data.names), 0.3, 1))
+    shape = TreeShape(2 + boldness, 0.03 * boldness, 0.7, columns, min(1.0, data.queries / 500), reg_lambda=5.0)
     folds = 5 if len(data) <= _MOST_ROWS_TO_FOLD else 1
-    return Recipe(data.names, window, shape=shape, patience=100, prior=1.0, folds=folds)
+    return replace(recipe, shape=shape, patience=100 // boldness, prior=1.0, folds=folds)

@@ -85,7 +85,7 @@ def _step(fit: Fit) -> Step:
 
 
 def _worth(fit: Fit, trials: Trials) -> dict[str, float]:
-    """For each feature that the fit reads, the NDCG lost by shuffling it; its share of the gain where that is unsure."""
+    """For each feature that the fit reads, the NDCG lost by shuffling it; where that is unsure, its share of gain."""
     data, scorer = fit.data, fit.scorer
     shares = importance(scorer.trees, data.names) if isinstance(scorer, Trees) else {}
     held = trials.held[-1] if isinstance(scorer, Trees) else fit.held

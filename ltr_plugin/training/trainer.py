@@ -34,7 +34,7 @@ def train(
     metric: str = "ndcg@10",
     split: str = "query",
     seed: int = 0,
-    unjudged: str | float = "lowest",
+    unjudged: str | float = "auto",
     features: Sequence[str] | None = None,
     validation: pd.DataFrame | None = None,
 ) -> Model:
@@ -47,7 +47,7 @@ def train(
     examples = examples if validation is None else _joined(examples, validation)
     data, backend = prepare(examples, metric, features), backend_for(examples, backend)
     recipe = starting_recipe(data, learner, backend, window_for(examples, window))
-    recipe = with_params(replace(recipe, unjudged=unjudged_weight(unjudged)), dict(params or {}))
+    recipe = with_params(replace(recipe, unjudged=unjudged_weight(unjudged, recipe)), dict(params or {}))
     if validation is None:
         held = held_out(data.within(recipe.window), split, recipe.folds, seed)
     else:
@@ -114,13 +114,14 @@ def with_params(recipe: Recipe, params: dict[str, Any]) -> Recipe:
     return replace(recipe, params=params, **plain | own)
 
 
-def unjudged_weight(unjudged: str | float) -> float:
+def unjudged_weight(unjudged: str | float, recipe: Recipe) -> float:
+    named = {"auto": recipe.unjudged, **UNJUDGED_WEIGHTS}
     try:
-        weight = float(UNJUDGED_WEIGHTS.get(str(unjudged).lower(), unjudged))
+        weight = float(named.get(str(unjudged).lower(), unjudged))
     except ValueError:
         weight = np.nan
     if not 0 <= weight <= 1:
-        raise InputError(f"Unjudged candidates count as lowest, drop or a weight from 0 to 1, not '{unjudged}'.")
+        raise InputError(f"Unjudged candidates count as auto, lowest, drop or a weight from 0 to 1, not '{unjudged}'.")
     return weight
 
 

@@ -93,8 +93,8 @@ def _suggested(trial: optuna.Trial, trials: Trials, default: Recipe, learners: t
     )
     recipe = replace(default, shape=shape, learner=trial.suggest_categorical("learner", learners))
     unjudged = np.isnan(data.relevance)
-    # With positives alone, the unjudged are the only negatives.
-    if unjudged.any() and np.ptp(data.gain[~unjudged]):
+    # With positives alone, the unjudged are the only negatives. Clicks would vote for the ranking that they saw.
+    if unjudged.any() and not data.from_clicks and np.ptp(data.gain[~unjudged]):
         recipe = replace(recipe, unjudged=trial.suggest_categorical("unjudged", (1.0, 0.3, 0.0)))
     if data.on_features(default.features).first_pass_column is not None:
         recipe = replace(recipe, prior=trial.suggest_categorical("prior", (0.0, 0.5, 1.0)))

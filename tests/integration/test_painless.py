@@ -114,10 +114,12 @@ def check(engine, index, matrix):
             for script_id, source in exported.scripts.items():
                 scripts.put_score_script(engine, script_id, source)
             served = engine_scores(engine, index, exported.rescore_query)
+            in_a_row = sum(engine_scores(engine, index, query) for query in exported.rescore_queries)
         finally:
             for script_id in exported.scripts:
                 scripts.delete(engine, script_id)
         np.testing.assert_allclose(served, model.predict(matrix), atol=1e-5, rtol=0)
+        np.testing.assert_allclose(in_a_row, served, atol=1e-5, rtol=0)
         return exported
 
     return check

@@ -117,6 +117,12 @@ def test_unjudged_candidates_count_as_the_lowest_grade_unless_dropped():
     assert shares[0] > 0.1 > 0.05 > shares[2] and shares[0] > shares[1]
 
 
+def test_among_clicks_an_unshown_candidate_counts_for_little():
+    frame = examples().assign(labelled_by="clicks:pbm")
+    assert train(frame, params=QUICK).record["params"]["unjudged"] == 0.05
+    assert train(frame, params=QUICK, unjudged="lowest").record["params"]["unjudged"] == 1
+
+
 def test_judged_rows_outside_the_candidates_only_raise_the_ideal():
     frame = examples()
     missed = frame.drop_duplicates("query_id").assign(doc_id="missed", relevance=3.0, rank=0, signal=0.0, bonus=0.0)

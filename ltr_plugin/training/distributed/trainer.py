@@ -61,7 +61,7 @@ def train_on_dask(
     metric: str = "ndcg@10",
     split: str = "query",
     seed: int = 0,
-    unjudged: str | float = "lowest",
+    unjudged: str | float = "auto",
     features: Sequence[str] | None = None,
     validation: pd.DataFrame | None = None,
 ) -> Model:
@@ -93,7 +93,9 @@ def train_on_dask(
         data = lay_out(sample)
         # The defaults follow the number of all the queries.
         recipe = trainer.starting_recipe(replace(data, ids=outline.ids), able[learner_named(learner)], backend, window)
-        recipe = trainer.with_params(replace(recipe, unjudged=trainer.unjudged_weight(unjudged)), dict(params or {}))
+        recipe = trainer.with_params(
+            replace(recipe, unjudged=trainer.unjudged_weight(unjudged, recipe)), dict(params or {})
+        )
         groups = found.even_groups(len(workers) * int(np.ceil(found.totals["all"] / len(workers) / ROWS_A_PART)))
         homes = [workers[place * len(workers) // len(groups)] for place in range(len(groups))]
         parts = found.place(client, groups, homes, partial(lay_out, recipe=recipe))

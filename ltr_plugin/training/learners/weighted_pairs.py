@@ -6,7 +6,7 @@ import numpy as np
 
 from ltr_plugin.training.rows import Rows
 
-_PAIRS_A_ROUND = 400_000
+_PAIRS_A_ROUND = 100_000
 _MOST_PARTNERS = 8
 
 
