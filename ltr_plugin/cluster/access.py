@@ -2,10 +2,13 @@
 
 import base64
 import ssl
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import unquote
+
+from urllib3.exceptions import InsecureRequestWarning
 
 from ltr_plugin.core.errors import InputError, import_extra
 from ltr_plugin.core.progress import log
@@ -104,6 +107,7 @@ class Access:
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if self.insecure:
             log.warning("The cluster's certificate is not checked. Give --ca-cert in place of --insecure.")
+            warnings.filterwarnings("ignore", category=InsecureRequestWarning)
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         if self.client_key and not self.client_cert:
             raise InputError("--client-key needs --client-cert.")

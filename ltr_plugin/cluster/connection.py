@@ -180,6 +180,8 @@ class Cluster:
             return reply
         if status in absent and not replies.setback(status, reply):
             return None
+        if attempt and "resource_already_exists_exception" in replies.error_types(reply):
+            return {}  # the earlier try made it
         return self._setback(f"{method} {route}", status, reply)
 
     def _setback(self, what: str, status: int, reply: Any) -> Setback:

@@ -147,7 +147,11 @@ def documents(cluster: Cluster, index: str, ids: Sequence[str], source: Any = Tr
 
 
 def titles(cluster: Cluster, index: str, ids: Sequence[str], field: str | None = None) -> dict[str, str]:
-    field = field or describe(cluster, index).title_field
+    try:
+        field = field or describe(cluster, index).title_field
+    except ClusterError as error:
+        if error.status != 403:  # a user who may only search does without titles
+            raise
     if field is None:
         return {}
     return {doc_id: text_at(source, field) for doc_id, source in documents(cluster, index, ids, [field]).items()}

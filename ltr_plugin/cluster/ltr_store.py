@@ -62,9 +62,9 @@ def _create(cluster: Cluster, kind: str, name: str, body: Mapping[str, Any]) -> 
     """No name is used for two contents, so one that is taken was written by an earlier attempt."""
     route = _route(cluster, kind, name)
     try:
-        cluster.request("PUT", route, body, absent=(409,))
+        cluster.request("PUT", route, body, absent=(405, 409))
     except ClusterError as error:
         if error.status != 400 or "does not exist" not in str(error):
             raise
         cluster.request("PUT", _route(cluster), absent=(400,))
-        cluster.request("PUT", route, body, absent=(409,))
+        cluster.request("PUT", route, body, absent=(405, 409))

@@ -58,7 +58,7 @@ def _trials(cluster: Cluster, backend: str | None, index: str | None) -> Iterato
     yield _Trial(f"read the mapping of {records.INDEX}", "upload", "GET", path(records.INDEX, "_mapping"))
     route, writing = path(records.INDEX, "_doc", nothing), "indices:data/write/* (privilege write)"
     yield _Trial(f"write to {records.INDEX}", "upload", "DELETE", route, stands_for=writing)
-    if cluster.request("GET", path(records.INDEX, "_mapping"), absent=(403, 404)) is None:
+    if cluster.request("GET", path(records.INDEX, "_mapping"), absent=(400, 403, 404)) is None:
         no_shards = {"settings": {"number_of_shards": 0}}
         yield _Trial(f"create {records.INDEX}", "the first upload", "PUT", path(records.INDEX), no_shards)
     if backend != "client":

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 # By a part of the route: the permission that it needs, as the engines' roles name it.
 _PERMISSIONS = {
-    "/_ltr": "The LTR plugin needs cluster:admin/ltr/* (the role ltr_full_access). Ask for it, or use --backend script.",
+    "/_ltr": "The LTR plugin needs cluster:admin/ltr/* (role ltr_full_access). Ask for it, or use --backend script.",
     "/_ml/": "The native back end needs the cluster privilege manage_ml. Ask for it, or use --backend script.",
     "/_scripts/": "Stored scripts and templates need cluster:admin/script/*. Ask for it, or use --backend client.",
 }

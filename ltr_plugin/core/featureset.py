@@ -58,6 +58,11 @@ class Feature:
         return next((kind for kind in PLUGIN_QUERIES if re.search(rf'"{kind}"\s*:', self.text)), None)
 
     @cached_property
+    def varies_in_shape(self) -> bool:
+        """Whether parameters give parts of its query, not only the insides of its strings."""
+        return self.language == "mustache" and (isinstance(self.template, str) or "{{#toJson}}" in self.text)
+
+    @cached_property
     def reads_clock(self) -> bool:
         return bool(re.search(r'"now\b|"random_score"', self.text)) or any(
             key in ("gauss", "exp", "linear") and '"origin"' not in mustache.as_text(value)

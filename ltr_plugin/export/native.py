@@ -65,17 +65,17 @@ def _node(tree: Tree, node: int) -> dict[str, Any]:
     }
 
 
-def obstacle(feature: Feature) -> str | None:
+def _obstacle(feature: Feature) -> str | None:
     """Why an extractor, which is a JSON object with tags only inside its strings, cannot hold this feature."""
     if feature.plugin_only:
         return f"it uses {feature.plugin_only}, which only the LTR plugin has"
-    if isinstance(feature.template, str) or "{{#toJson}}" in feature.text:
+    if feature.varies_in_shape:
         return "it takes a list, a vector or a Mustache section, and the rescorer fills in only texts"
     return None
 
 
 def _query(feature: Feature) -> Any:
-    if reason := obstacle(feature):
+    if reason := _obstacle(feature):
         raise UnsupportedError(
             f"The native back end cannot compute feature '{feature.name}': {reason}. "
             "Train without it, or use another --backend."

@@ -1,6 +1,7 @@
 """Paging past the window, which Elasticsearch's own rescorer refuses."""
 
 from functools import cached_property
+from typing import Any
 
 from ltr_plugin.cluster.connection import Reply, Search
 from ltr_plugin.cluster.feature_logger import preference_for
@@ -19,7 +20,7 @@ class _PastTheWindow(ModelRanker):
         window = self.model.window
         return request if request["from"] + request["size"] <= window else request | {"from": 0, "size": window}
 
-    def _body(self, request: Params) -> str | Params:
+    def _body(self, request: Params) -> Any:
         return super()._body(self._within(request))
 
     def _describe(self, request: Params) -> Params:

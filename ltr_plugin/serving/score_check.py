@@ -60,7 +60,7 @@ def check_version(cluster: Cluster, version: Version, model: Model, index_name: 
     ranker = ranker_for(cluster, index.name, version, model, rules=())
     with FeatureLogger(cluster, index, origin.featureset, origin.first_pass) as logger:
         checker = _Checker(ranker, model, logger)
-        return checker.check(unchanged=bool(origin.index_state) and origin.index_state == indices.state(cluster, index))
+        return checker.check(lambda: bool(origin.index_state) and origin.index_state == indices.state(cluster, index))
 
 
 def _try_rules(cluster: Cluster, index: str, version: Version, model: Model) -> None:
@@ -82,7 +82,7 @@ class _Checker:
         self.columns = model.columns_in(self.featureset)
         self.rescore = ranker.version and ranker.version.rescore
 
-    def check(self, unchanged: bool) -> Check:
+    def check(self, unchanged: Callable[[], bool]) -> Check:
         probes = self.model.probes
         old, new, query = self._values_then_and_now(probes)
         if len(old) < (total := sum(len(probe.doc_ids) for probe in probes)) * _LEAST_SHARE_PRESENT:
@@ -92,7 +92,7 @@ class _Checker:
         problems, blamed = [], [drift.feature for drift in drifts if drift.moved]
         if blamed:
             problems.append(f"these features have moved: {', '.join(str(drift) for drift in drifts if drift.moved)}")
-        elif unchanged and (blamed := self._differing_on_unchanged_index(old, new)):
+        elif unchanged() and (blamed := self._differing_on_unchanged_index(old, new)):
             problems.append(f"the training rows hold other values than the engine gives for: {', '.join(blamed)}")
         scored = self._settled(self._rescored, probes) if self.rescore else []
         scored += self._settled(self._searched, probes[:_SEARCHED_PROBES])
@@ -139,10 +139,21 @@ class _Checker:
         for place, probe in enumerate(probes):
             for _ in range(_TRIES):
                 if not self._agrees(scored[place]):
-                    scored[place] = score([probe])[0]
+                    scored[place] = self._mended(scored[place], score([probe])[0])
             if not self._agrees(scored[place]):
                 break
         return scored
+
+    def _mended(self, earlier: _Scored, now: _Scored) -> _Scored:
+        """A row that agreed stays. Another takes its new score, with the values from before or after that search."""
+        places = {doc_id: row for row, doc_id in enumerate(now.doc_ids)}
+        kept = [row for row, doc_id in enumerate(earlier.doc_ids) if doc_id in places]
+        doc_ids = [earlier.doc_ids[row] for row in kept]
+        rows, before = [places[doc_id] for doc_id in doc_ids], earlier.values[kept]
+        agreed = self._differences(earlier)[kept] <= SCORE_TOLERANCE
+        scores = np.where(agreed, earlier.scores[kept], now.scores[rows])
+        fits = self._differences(_Scored(doc_ids, scores, before)) <= SCORE_TOLERANCE
+        return _Scored(doc_ids, scores, np.where(fits[:, None], before, now.values[rows]))
 
     def _rescored(self, probes: Sequence[Probe]) -> list[_Scored]:
         """The training rows, under the template's own rescore clause. A filter scores 0, so nothing is added."""

@@ -88,6 +88,9 @@ def starting_recipe(data: Dataset, learner: str, backend: str | None, window: in
     if backend not in (None, "plugin"):
         only = [feature.name for feature in data.features or () if feature.plugin_only]
         reasons |= dict.fromkeys(only, "only the LTR plugin can compute it")
+    if backend == "native":
+        varying = [feature.name for feature in data.features or () if feature.varies_in_shape]
+        reasons |= dict.fromkeys(varying, "the native back end takes no list or vector; --backend script does")
     for name, reason in reasons.items():
         log.warning(f"Feature '{name}' is left out: {reason}.")
     if not (names := tuple(name for name in data.names if name not in reasons)):
