@@ -1,0 +1,122 @@
+"""Real Elasticsearch 8.19 with TLS, client certificates and users. It has no scripts, so the back end is `client`."""
+
+import traceback
+from urllib.parse import quote
+
+import pytest
+from elasticsearch import Elasticsearch
+from pandas.testing import assert_frame_equal
+
+import ltr_plugin
+from ltr_plugin import connect
+from ltr_plugin.cluster.connection import path
+from ltr_plugin.core.errors import ClusterError
+from ltr_plugin.pipeline.search import search
+from ltr_plugin.pipeline.upload import upload
+from tests import generated_shop as shop
+from tests.conftest import Cli
+from tests.elasticsearch_node import PASSWORD, TOKEN, elasticsearch
+from tests.integration.conftest import put_documents
+
+INDEX = "ltr-test-shop"
+
+
+@pytest.fixture(scope="module")
+def secured():
+    with elasticsearch() as node:
+        admin = signed_in(node, "admin")
+        admin.request("PUT", path(INDEX), {"mappings": {"properties": shop.PROPERTIES}})
+        put_documents(admin, INDEX, shop.DOCUMENTS)
+        yield node
+
+
+def signed_in(node, user):
+    return connect(**vars(node), user=user, password=PASSWORD)
+
+
+@pytest.fixture(scope="module")
+def examples(secured):
+    return shop.logged(signed_in(secured, "admin"), INDEX)
+
+
+def test_from_judgments_to_a_live_model_with_the_password_in_the_url_and_in_no_output(secured, tmp_path):
+    url = secured.url.replace("://", f"://admin:{quote(PASSWORD, safe='')}@")
+    cli = Cli(secured.env() | {"LTR_URL": url, "LTR_CACHE_DIR": str(tmp_path / "cache")})
+    examples, judgments, report = (tmp_path / name for name in ("examples.parquet", "judgments.csv", "report.html"))
+    commands = [
+        ["doctor", "--index", INDEX],
+        ["log-features", "--index", INDEX, *shop.write_inputs(tmp_path), "--output", examples],
+        ["train-upload", examples, "--name", "shop", "--param", "rounds=30"],
+        ["models", "verify", "shop"],
+        ["search", "w1 w2", "--index", INDEX, "--model", "shop", "--explain"],
+        ["compare", "first-pass", "shop", "--judgments", judgments, "--index", INDEX, "--report", report],
+    ]
+    results = [cli(*command) for command in commands]
+    for result in results:
+        assert result.exit_code == 0 and "client" in result.output, result.output
+    assert "Elasticsearch 8.19" in results[0].stdout and "it has no Mustache" in results[0].stdout
+    live = ["evaluate", "--judgments", judgments, "--index", INDEX]
+    assert cli.json(*live, "--model", "shop")["metrics"]["ndcg@10"] > cli.json(*live)["metrics"]["ndcg@10"] + 0.1
+    written = [file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()]
+    assert not any(b"s3cret" in data for data in [*written, *(result.output.encode() for result in results)])
+
+
+def test_the_users_own_client_works_in_place_of_a_url(secured, examples):
+    files = {"ca_certs": secured.ca_cert, "client_cert": secured.client_cert, "client_key": secured.client_key}
+    client = Elasticsearch(secured.url, basic_auth=("admin", PASSWORD), **{k: str(v) for k, v in files.items()})
+    assert_frame_equal(shop.logged(client, INDEX), examples)
+    assert upload(shop.sharp_model(examples), "own-client", cluster=client).is_live
+    assert len(search("w1 w2", model="own-client", cluster=client)) == 10
+    with pytest.raises(ClusterError, match=r"no such index \[absent\]"):
+        search("w1 w2", index="absent", cluster=client)
+
+
+def test_users_with_no_cluster_privilege_log_upload_and_search(secured, examples):
+    logged = shop.logged(signed_in(secured, "reader"), INDEX, cache=True)
+    assert_frame_equal(logged, examples)
+    model = shop.sharp_model(logged)
+    with pytest.raises(ClusterError, match=r"lacks a permission.*ltr-plugin-models.*doctor"):
+        upload(model, "few-rights", cluster=signed_in(secured, "reader"))
+    assert upload(model, "few-rights", cluster=signed_in(secured, "uploader")).is_live
+    best = search("w1 w2", model="few-rights", cluster=signed_in(secured, "admin"))[0]
+    assert best.doc_id in Cli(secured.env("searcher")).text(
+        "search", "w1 w2", "--index", INDEX, "--model", "few-rights"
+    )
+
+
+def test_doctor_names_each_missing_permission(secured):
+    assert ltr_plugin.doctor(INDEX, cluster=signed_in(secured, "uploader")).ok
+    result = Cli(secured.env("reader"))("doctor", "--index", INDEX)
+    assert result.exit_code == 1
+    for words in ("indices:data/read/get (privilege read)", "privilege write", "cluster:admin/script/*"):
+        assert words in result.stdout
+
+
+def test_a_bearer_token_signs_in(secured):
+    assert (
+        connect(**vars(secured), token=TOKEN).request("GET", "/_security/_authenticate")["username"] == "elastic/kibana"
+    )
+
+
+@pytest.mark.parametrize(
+    ("changes", "advice"),
+    [
+        ({"password": "wrong-s3cret"}, "did not accept the credentials"),
+        ({"user": None, "token": "wrong-s3cret"}, "did not accept the credentials"),
+        ({"user": None}, "wants credentials. Set LTR_USER"),
+        ({"ca_cert": None}, "not trusted.*--ca-cert"),
+        ({"client_cert": None, "client_key": None}, "--client-cert"),
+    ],
+)
+def test_a_refused_connection_says_what_to_set(secured, changes, advice):
+    with pytest.raises(ClusterError, match=advice) as caught:
+        str(connect(**vars(secured) | {"user": "admin", "password": PASSWORD} | changes).engine)
+    assert "s3cret" not in "".join(traceback.format_exception(caught.value))
+
+
+def test_the_certificate_must_name_the_host_unless_insecure(secured):
+    elsewhere = vars(secured) | {"url": secured.url.replace("127.0.0.1", "localhost"), "token": TOKEN}
+    with pytest.raises(ClusterError, match="not trusted.*localhost"):
+        connect(**elsewhere).request("GET", "/_security/_authenticate")
+    result = Cli(secured.env("admin") | {"LTR_CA_CERT": ""})("doctor", "--insecure")
+    assert result.exit_code == 0 and "certificate is not checked" in result.stderr

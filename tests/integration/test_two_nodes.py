@@ -1,0 +1,181 @@
+"""Two real nodes of the tests' own: three shards with writes going on, a restart, and the limits that admins set.
+
+They are stock, unless LTR_TEST_PLUGIN names the LTR plugin's zip.
+"""
+
+import itertools
+import os
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import numpy as np
+import psutil
+import pytest
+from pandas.testing import assert_frame_equal
+
+from ltr_plugin import connect, node
+from ltr_plugin.cluster import scripts
+from ltr_plugin.cluster.connection import NDJSON, path
+from ltr_plugin.core.errors import ClusterError, UnsupportedError
+from ltr_plugin.core.examples import example_queries
+from ltr_plugin.core.files import dump_json
+from ltr_plugin.pipeline.models import list_models, verify
+from ltr_plugin.pipeline.search import open_ranker
+from ltr_plugin.pipeline.upload import upload
+from tests import generated_shop as shop
+from tests.integration.conftest import put_documents
+
+PLUGINS = [zip_file] if (zip_file := os.environ.get("LTR_TEST_PLUGIN")) else []
+BACKENDS = ["plugin"] * len(PLUGINS) + ["script", "client"]
+
+
+class Pair:
+    def __init__(self, folder):
+        listeners = [socket.create_server(("127.0.0.1", 0)) for _ in range(3)]
+        transport, *ports = (listener.getsockname()[1] for listener in listeners)
+        for listener in listeners:
+            listener.close()
+        shared = {"discovery.seed_hosts": f"127.0.0.1:{transport}", "cluster.initial_cluster_manager_nodes": "a"}
+        own = [{"node.name": "a", "transport.port": str(transport)}, {"node.name": "b", "node.roles": "data"}]
+        self.options = [
+            {"home": folder / each["node.name"], "port": port, "heap": "512m", "settings": shared | each}
+            for port, each in zip(ports, own, strict=True)
+        ]
+        self.urls = [f"http://127.0.0.1:{port}" for port in ports]
+        self.admin = connect(self.urls[0])
+
+    def start(self, place):
+        return node.start(None, PLUGINS, **self.options[place])
+
+    def wait_until_whole(self):
+        health = self.admin.request("GET", "/_cluster/health?wait_for_nodes=2&wait_for_status=green&timeout=100s")
+        assert health["status"] == "green"
+
+    def make_index(self, name, **settings):
+        definition = {"settings": {"number_of_shards": 3, **settings}, "mappings": {"properties": shop.PROPERTIES}}
+        self.admin.request("PUT", path(name), definition)
+        self.wait_until_whole()
+        put_documents(self.admin, name, shop.DOCUMENTS)
+        return name
+
+    @contextmanager
+    def setting(self, name, value):
+        self.admin.request("PUT", "/_cluster/settings", {"transient": {name: value}})
+        try:
+            yield
+        finally:
+            self.admin.request("PUT", "/_cluster/settings", {"transient": {name: None}})
+
+
+@pytest.fixture(scope="module")
+def pair(tmp_path_factory):
+    pair = Pair(tmp_path_factory.mktemp("pair"))
+    try:
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(pair.start, range(2)))
+        pair.wait_until_whole()
+        yield pair
+    finally:
+        for options in pair.options:
+            node.stop(options["home"])
+
+
+@contextmanager
+def writes_going_on(cluster, index):
+    """Forty writes a second to 600 documents: rewrites, new documents and deletions. Each copy refreshes by itself."""
+    stop = threading.Event()
+
+    def write():
+        for turn in itertools.count():
+            rewritten = [f"d{(turn * 2 + step) * 7 % len(shop.DOCUMENTS)}" for step in range(2)]
+            lines = [line for doc_id in rewritten for line in ({"index": {"_id": doc_id}}, shop.DOCUMENTS[doc_id])]
+            lines += [{"index": {"_id": f"new{turn}"}}, shop.document(-turn), {"delete": {"_id": f"new{turn - 10}"}}]
+            body = b"".join(dump_json(line) + b"\n" for line in lines)
+            assert not cluster.request("POST", path(index, "_bulk"), body, content_type=NDJSON)["errors"]
+            if stop.wait(0.1):
+                return
+
+    with ThreadPoolExecutor(1) as pool:
+        writer = pool.submit(write)
+        try:
+            yield
+        finally:
+            stop.set()
+        writer.result()
+
+
+@pytest.mark.parametrize("chosen", BACKENDS)
+def test_on_three_shards_with_replicas_and_writes_logged_values_are_the_served_ones(pair, name, chosen):
+    index, cluster = pair.make_index(name, number_of_replicas=1), connect(",".join(pair.urls), backend=chosen)
+    with writes_going_on(pair.admin, index):
+        model = shop.sharp_model(shop.logged(cluster, index))
+        assert upload(model, name, cluster=cluster).check.rows > 300
+        assert verify(name, cluster=cluster).ok
+    pair.admin.request("POST", path(index, "_refresh"))
+    # Each shard rescores its own window, so every match may be served.
+    examples = shop.logged(cluster, index, 20, candidates=700)
+    examples["served"] = model.served(model.predict(examples), examples["score"].to_numpy())
+    run = open_ranker(model=name, cluster=cluster).run(example_queries(examples))
+    both = run.merge(examples[["query_id", "doc_id", "served"]], how="left")
+    assert len(both) == 200 and np.allclose(both["score"], both["served"], rtol=0, atol=1e-6)
+
+
+def test_logging_and_an_upload_outlast_a_restart_in_their_middle(pair, name):
+    """With no replicas, shards are gone until the node is back. Logging knows only that node; the upload, both."""
+    index = pair.make_index(name, number_of_replicas=0)
+    clean = shop.logged(pair.admin, index)
+    arrived, killed = threading.Barrier(3, timeout=100), threading.Event()
+
+    def pausing(url):
+        cluster, turns = connect(url, retry_seconds=200), itertools.count()
+        send = cluster.transport.send
+
+        def send_with_a_pause(method, route, *rest):
+            if route.startswith(f"/{index}/_") and "search" in route and next(turns) == 2:
+                arrived.wait()
+                killed.wait()
+            return send(method, route, *rest)
+
+        cluster.transport.send = send_with_a_pause
+        return cluster
+
+    with ThreadPoolExecutor(2) as pool:
+        logging = pool.submit(shop.logged, pausing(pair.urls[1]), index, concurrency=1)
+        uploading = pool.submit(upload, shop.sharp_model(clean), name, cluster=pausing(",".join(pair.urls)))
+        try:
+            arrived.wait()
+            process = psutil.Process(node.status(pair.options[1]["home"]).pid)
+            process.kill()
+            psutil.wait_procs([process], timeout=30)
+        finally:
+            killed.set()
+        assert not logging.done() and not uploading.done()
+        pair.start(1)
+        assert_frame_equal(logging.result(), clean)
+        assert uploading.result().is_live
+    pair.wait_until_whole()
+    assert len(list_models(name, cluster=pair.admin)) == 1 and verify(name, cluster=pair.admin).ok
+
+
+def test_a_cluster_that_forbids_expensive_queries_does_not_offer_script(pair):
+    with pair.setting("search.allow_expensive_queries", False):
+        assert connect(pair.urls[0]).backend == ("plugin" if PLUGINS else "client")
+        with pytest.raises(UnsupportedError, match="allow_expensive_queries is false"):
+            str(connect(pair.urls[0], backend="script").backend)
+    assert connect(pair.urls[0], backend="script").backend == "script"
+
+
+def test_the_limit_on_compilations_is_waited_for_or_named(pair, name, caplog):
+    sources = (f"return {number};" for number in itertools.count())
+    with pair.setting("script.context.score.max_compilations_rate", "1/2s"):
+        with pytest.raises(ClusterError, match=r"limit on script compilations.*max_compilations_rate"):
+            for source in itertools.islice(sources, 20):
+                scripts.put_score_script(connect(pair.urls[0], retry_seconds=0), name, source)
+        caplog.clear()
+        patient = connect(pair.urls[0])
+        for source in itertools.islice(sources, 2):
+            scripts.put_score_script(patient, name, source)
+    assert scripts.get_source(pair.admin, name) == source
+    assert caplog.text.count("Waiting for the cluster") == 1
