@@ -56,3 +56,7 @@ def accepts(cluster: Cluster, index: str, query: Mapping[str, Any]) -> bool:
             raise
         return False
     return True
+
+
+def allows_scripts(cluster: Cluster, index: str) -> bool:
+    return accepts(cluster, index, {"script_score": {"query": {"match_all": {}}, "script": {"source": "_score"}}})

@@ -9,14 +9,15 @@ from ltr_plugin.cluster.indices import Index
 from ltr_plugin.core import mustache
 from ltr_plugin.core.files import MAX_NESTING
 
-_KEYED_BY_FIELD = frozenset(
-    "match match_phrase match_phrase_prefix match_bool_prefix term terms terms_set range prefix wildcard regexp fuzzy "
-    "span_term intervals common gauss exp linear knn neural neural_sparse geo_distance geo_bounding_box geo_shape "
-    "geo_polygon".split()
-)
-_BESIDE_THE_FIELD = frozenset(
-    "boost _name multi_value_mode distance distance_type validation_method ignore_unmapped type value_type".split()
-)
+_KEYED_BY_FIELD = {
+    "match", "match_phrase", "match_phrase_prefix", "match_bool_prefix", "term", "terms", "terms_set", "range",
+    "prefix", "wildcard", "regexp", "fuzzy", "span_term", "intervals", "common", "gauss", "exp", "linear", "knn",
+    "neural", "neural_sparse", "geo_distance", "geo_bounding_box", "geo_shape", "geo_polygon",
+}  # fmt: skip
+_BESIDE_THE_FIELD = {
+    "boost", "_name", "multi_value_mode", "distance", "distance_type", "validation_method", "ignore_unmapped", "type",
+    "value_type",
+}  # fmt: skip
 _IN_SCRIPT = re.compile(r"""doc\s*\[\s*(?:['"]([^'"]+)['"]|params\.(\w+))\s*\]""")
 _OPEN_TYPES = ("flat_object", "flattened", "rank_features", "join", "search_as_you_type")
 _SECTION_TAG = re.compile(r"\{\{[#^/!](?!toJson)[^{}]*\}\}")
@@ -65,7 +66,7 @@ def _names(query: Any, depth: int) -> Iterator[Any]:
             if key == "knn" and isinstance(child.get("field"), str):
                 yield child["field"]
             else:
-                yield from child if len(child) == 1 else (name for name in child if name not in _BESIDE_THE_FIELD)
+                yield next((name for name in child if name not in _BESIDE_THE_FIELD), next(iter(child), None))
         elif key in ("field", "default_field", "path") and isinstance(child, str):
             yield child
         elif key == "fields":

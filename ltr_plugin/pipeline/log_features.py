@@ -15,6 +15,7 @@ from ltr_plugin.core.model import DEFAULT_WINDOW
 from ltr_plugin.core.origin import Origin
 from ltr_plugin.core.tables import parameter_columns
 from ltr_plugin.features.behaviour import check_no_leak
+from ltr_plugin.features.failures import NamingLog, refuse_absent_fields
 from ltr_plugin.features.logging import ExampleLog
 from ltr_plugin.pipeline.connecting import connect
 from ltr_plugin.pipeline.inputs import featureset_from, first_pass_from, judgments_from
@@ -80,4 +81,5 @@ def open_log(
         progress.log.info("The parameter '%s' takes the query text.", name)
     for member in described.members.values():
         check_no_leak(member["mappings"], bound, judgments)
-    return ExampleLog(cluster, described, bound, first_pass, judgments, candidates, concurrency, cache)
+    refuse_absent_fields(bound, described)
+    return NamingLog(cluster, described, bound, first_pass, judgments, candidates, concurrency, cache)

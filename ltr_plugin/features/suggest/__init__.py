@@ -19,15 +19,18 @@ from ltr_plugin.features.references import resolved_fields
 from ltr_plugin.features.suggest.categories import category_features
 from ltr_plugin.features.suggest.choosing import choose_features
 from ltr_plugin.features.suggest.combined import combined_features
+from ltr_plugin.features.suggest.context import context_features
 from ltr_plugin.features.suggest.coverage import coverage_features
 from ltr_plugin.features.suggest.dates import date_features
 from ltr_plugin.features.suggest.evidence import Evidence, gather_evidence
+from ltr_plugin.features.suggest.letters import letter_features
 from ltr_plugin.features.suggest.matches import match_features
 from ltr_plugin.features.suggest.numbers import number_features
 from ltr_plugin.features.suggest.profiles import Profile, flattened, profiles_of, words_of
 from ltr_plugin.features.suggest.query_shape import query_features
-from ltr_plugin.features.suggest.survey import Suggestion, Survey, scripted
+from ltr_plugin.features.suggest.survey import Suggestion, Survey
 from ltr_plugin.features.suggest.term_statistics import statistic_features
+from ltr_plugin.features.suggest.vectors import vector_features
 
 MAX_SUGGESTED = 40
 _SAMPLE_SIZE = 500
@@ -50,12 +53,15 @@ KINDS: dict[str, Callable[[Survey], Iterable[Suggestion]]] = {
     "combined": combined_features,
     "matches": match_features,
     "coverage": coverage_features,
+    "letters": letter_features,
     "term statistics": statistic_features,
     "query": query_features,
     "numbers": number_features,
     "dates": date_features,
     "categories": category_features,
     "behaviour": _behaviour,
+    "meaning": vector_features,
+    "context": context_features,
 }
 
 
@@ -66,16 +72,19 @@ def suggest_features(
     judgments: pd.DataFrame | None = None,
     *,
     max_features: int = MAX_SUGGESTED,
+    context: bool = True,
 ) -> FeatureSet:
     """Features that this cluster's back end can serve, the first pass's own score first.
 
     The judgments' grades help to choose among fields, so leave out queries that are held out for testing.
+    With `context`, their other columns may become parameters.
     """
     if max_features < 1:
         raise InputError(f"--max-features must be 1 or more, not {max_features}.")
     with progress.task("Suggesting features"):
         survey = survey_index(cluster, index, first_pass, judgments)
-        suggestions = [suggestion for kind in KINDS.values() for suggestion in kind(survey)]
+        kinds = [kind for kind in KINDS.values() if context or kind is not context_features]
+        suggestions = [suggestion for kind in kinds for suggestion in kind(survey)]
     chosen = choose_features(suggestions, max_features, survey.query_lengths)
     featureset = FeatureSet(
         tuple(suggestion.feature for suggestion in chosen),
@@ -113,7 +122,7 @@ def survey_index(cluster: Cluster, index: Index, first_pass: FirstPass, judgment
     minimums = sampling.minimums(cluster, index.name, [profile.name for profile in numeric])
     for profile in numeric:
         profile.minimum = minimums[profile.name]
-    scripts = cluster.backend != "client" and sampling.accepts(cluster, index.name, scripted("return 1;"))
+    scripts = cluster.backend != "client" and sampling.allows_scripts(cluster, index.name)
     costly = scripts or sampling.accepts(cluster, index.name, {"fuzzy": {_any_text(profiles): "word"}})
     if not costly:
         profiles = [profile for profile in profiles if profile.indexed and not profile.field.nested]

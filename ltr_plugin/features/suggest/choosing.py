@@ -7,7 +7,7 @@ from ltr_plugin.core.featureset import Feature
 from ltr_plugin.features.clauses import MAX_CLAUSES, clauses_of
 from ltr_plugin.features.suggest.survey import Suggestion
 
-LEAST_WORTH = 0.08
+LEAST_WORTH = 0.1
 _LEAST_QUERY_WORDS = 24
 _HEADROOM = 1.25
 

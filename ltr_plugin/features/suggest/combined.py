@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ltr_plugin.core.featureset import Feature
 from ltr_plugin.features.suggest.survey import TEXT, Suggestion, Survey, yes_or_no
 
-_FIELDS = 4
+_FIELDS = 6
 
 
 def combined_features(survey: Survey) -> Iterator[Suggestion]:
@@ -18,8 +18,8 @@ def combined_features(survey: Survey) -> Iterator[Suggestion]:
     note = f"Each query word's best score in {listed}, summed."
     yield Suggestion(Feature("cross_fields", {"multi_match": cross}, note=note), 1.1)
     summed = {"multi_match": options | {"type": "most_fields"}}
-    yield Suggestion(Feature("most_fields", summed, note=f"The sum of the BM25 scores of {listed}."), 0.7)
+    yield Suggestion(Feature("most_fields", summed, note=f"The sum of the BM25 scores of {listed}."), 1.2)
     if not survey.long_queries:
         every = yes_or_no({"multi_match": cross | {"operator": "and"}})
         note = f"1 if {listed} hold every query word between them."
-        yield Suggestion(Feature("all_terms_anywhere", every, note=note), 0.3)
+        yield Suggestion(Feature("all_terms_anywhere", every, note=note), 0.45)

@@ -18,21 +18,23 @@ def match_features(survey: Survey) -> Iterator[Suggestion]:
     for profile in survey.of_kind("keyword"):
         if profile.indexed and not profile.is_long and not survey.long_queries:
             note = f"1 if the query is a whole value of {profile.name}."
-            yield on_field(profile, "exact", yes_or_no(match(profile.name)), 0.3, note)
+            of_main = survey.main_text and survey.main_text.field.source == profile.field.source
+            worth = 0.6 if of_main else 0.2 if profile.is_variant else 0.3
+            yield on_field(profile, "exact", yes_or_no(match(profile.name)), worth, note)
 
 
 def _strict_and_loose(survey: Survey, profile: Profile) -> Iterator[Suggestion]:
     name, main = profile.name, profile is survey.main_text
     every = yes_or_no(match(name, operator="and"))
-    yield on_field(profile, "all_terms", every, 0.6 if main else 0.2, f"1 if {name} has every query word.")
+    yield on_field(profile, "all_terms", every, 0.5 if main else 0.25, f"1 if {name} has every query word.")
     if profile.has_positions:
         phrase = yes_or_no({"match_phrase": {name: TEXT}})
-        yield on_field(profile, "phrase", phrase, 0.6 if main else 0.25, f"1 if {name} has the query as a phrase.")
+        yield on_field(profile, "phrase", phrase, 0.5 if main else 0.25, f"1 if {name} has the query as a phrase.")
         near = {"match_phrase": {name: {"query": TEXT, "slop": _SLOP}}}
         note = f"Higher as the query's words lie closer together in {name}; 0 unless it has them all."
-        yield on_field(profile, "proximity", near, 0.5 if main else 0.15, note)
+        yield on_field(profile, "proximity", near, 0.3 if main else 0.12, note)
     if main and not profile.is_long and survey.costly_queries:
         yield on_field(profile, "fuzzy", match(name, **_FUZZY), 0.9, f"BM25 in {name}, allowing for misspellings.")
         if profile.has_positions:
             note = f"BM25 in {name}, with the query's last word as the start of a word."
-            yield on_field(profile, "prefix", {"match_bool_prefix": {name: TEXT}}, 0.4, note)
+            yield on_field(profile, "prefix", {"match_bool_prefix": {name: TEXT}}, 0.6, note)

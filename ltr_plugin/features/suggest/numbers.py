@@ -4,13 +4,25 @@ from collections.abc import Iterator
 from typing import Any
 
 from ltr_plugin.features.suggest.profiles import Profile
-from ltr_plugin.features.suggest.survey import Suggestion, Survey, on_field, scripted, yes_or_no
+from ltr_plugin.features.suggest.survey import TEXT, Suggestion, Survey, on_field, scripted, yes_or_no
 
 _SIGNED_VALUE = """
     if (!doc.containsKey(params.field) || doc[params.field].size() == 0) { return 0; }
     double value = doc[params.field].get(0).doubleValue();
     return Math.min(Math.max(0.0, params.sign * value), 1e38);
 """
+_NAMED = """
+    if (!doc.containsKey(params.field) || doc[params.field].size() == 0) { return 0; }
+    String query = params.query, number = Long.toString(doc[params.field].get(0).longValue());
+    for (int at = query.indexOf(number); at >= 0; at = query.indexOf(number, at + 1)) {
+      int end = at + number.length();
+      int before = at > 0 ? (int) query.charAt(at - 1) : 32;
+      int after = end < query.length() ? (int) query.charAt(end) : 32;
+      if (!Character.isDigit(before) && !Character.isDigit(after)) { return 1; }
+    }
+    return 0;
+"""
+_LARGEST_TYPED = 10_000
 _EPOCH_RANGES = ((9e8, 2.2e9), (9e11, 2.2e12))
 _STEPS = 8
 
@@ -33,12 +45,21 @@ def _exact(survey: Survey, profile: Profile) -> Iterator[Suggestion]:
     name, numbers = profile.name, profile.numbers
     least = min([*numbers[:1], *([] if profile.minimum is None else [profile.minimum])], default=0)
     yield on_field(profile, "", _part(survey, profile, 1), 1, f"The value of {name}; 0 if absent or negative.")
+    if survey.scripts and not survey.long_queries and _is_typed(profile):
+        note = f"1 if the query has the value of {name} as a number."
+        yield on_field(profile, "in_query", scripted(_NAMED, field=name, query=TEXT), 0.7, note)
     if least < 0:
         note = f"How far {name} is below zero; 0 if it is not."
         yield on_field(profile, "below_zero", _part(survey, profile, -1), 0.9, note)
     if profile.share < 1 and least <= 0:
         present = yes_or_no({"exists": {"field": name}})
         yield on_field(profile, "present", present, 0.5, f"1 if the document has {name}: tells absent from 0.")
+
+
+def _is_typed(profile: Profile) -> bool:
+    """Whether people may type it, as they do a year or a size: a small whole number that many documents share."""
+    small = all(number.is_integer() and 0 <= number < _LARGEST_TYPED for number in map(float, profile.numbers))
+    return small and profile.field.type != "token_count" and 2 < len(profile.counts) < len(profile.present) / 3
 
 
 def _part(survey: Survey, profile: Profile, sign: int) -> dict[str, Any]:

@@ -19,13 +19,14 @@ _KINDS = (
     | dict.fromkeys((*_NUMBER_TYPES, "token_count", "rank_feature"), "number")
     | {"keyword": "keyword", "boolean": "boolean", "date": "date", "date_nanos": "date"}
 )
-_KEY_WORDS = frozenset(
-    "id ids uid uuid guid url urls uri href link sku asin isbn ean upc gtin doi pmid hash checksum md5 sha1 sha256 "
-    "slug email phone zip zipcode postcode key".split()
-)
+_KEY_WORDS = {
+    "id", "ids", "uid", "uuid", "guid", "url", "urls", "uri", "href", "link", "sku", "asin", "isbn", "ean", "upc",
+    "gtin", "doi", "pmid", "hash", "checksum", "md5", "sha1", "sha256", "slug", "email", "phone", "zip", "zipcode",
+    "postcode", "key",
+}  # fmt: skip
 _WORD = re.compile(r"[^\W_]+")
 _ADDRESS = re.compile(r"(\w+://|www\.|/)\S+|\S+@\S+\.\w+")
-_LONG_FIELD_WORDS = 20
+_LONG_FIELD_WORDS = 30
 
 
 def words_of(text: Any) -> list[str]:

@@ -69,6 +69,6 @@ def yes_or_no(query: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def scripted(source: str, **params: Any) -> dict[str, Any]:
-    """The shape that the script back end computes inside its trees. Features share a source to share its compilation."""
+    """The shape that the script back end computes inside its trees. One source is compiled once."""
     script = {"source": " ".join(source.split()), "params": params}
     return {"script_score": {"query": {"match_all": {}}, "script": script}}

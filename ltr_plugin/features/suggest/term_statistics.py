@@ -7,22 +7,21 @@ from ltr_plugin.features.suggest.survey import TEXT, Suggestion, Survey, match, 
 
 
 def statistic_features(survey: Survey) -> Iterator[Suggestion]:
-    if survey.cluster.backend != "plugin" or not (main := survey.main_text):
+    if survey.cluster.backend != "plugin":
         return
-    name = main.name
-    yield on_field(main, "query_idf", _explored(name, "sum_classic_idf"), 0.9, f"The query's summed IDF in {name}.")
-    if main.has_positions:
-        note = f"The position of the first query word in {name}, from 1; 0 if it has none."
-        yield on_field(main, "first_position", _explored(name, "min_raw_tp"), 0.7, note)
-        note = f"The summed IDF of the query words that {name} has."
-        yield on_field(main, "idf_matched", _summed(name, "tf > 0 ? idf : 0"), 0.8, note)
-        note = f"The summed IDF of the query words that {name} lacks."
-        yield on_field(main, "idf_missed", _summed(name, "tf > 0 ? 0 : idf"), 0.8, note)
+    for profile in survey.of_kind("text"):
+        name, main = profile.name, profile is survey.main_text
+        if not main and not (profile.is_long and survey.long_queries and not profile.field.nested):
+            continue
+        note = f"The query's summed IDF in {name}: the scale of its scores there."
+        yield on_field(profile, "query_idf", _explored(name, "sum_classic_idf"), 0.9, note)
+        if profile.has_positions and profile.field.type == "text":
+            matched = {"term_stat": {"expr": "tf > 0 ? idf : 0", "aggr": "sum", "terms": [TEXT], "fields": [name]}}
+            note = f"The summed IDF of the query words that {name} has, whatever its length."
+            yield on_field(profile, "idf_matched", matched, 1.0, note)
+            note = f"The position of the first query word in {name}, from 1; 0 if it has none."
+            yield on_field(profile, "first_position", _explored(name, "min_raw_tp"), 0.4, note)
 
 
 def _explored(name: str, statistic: str) -> dict[str, Any]:
     return {"match_explorer": {"type": statistic, "query": match(name)}}
-
-
-def _summed(name: str, expression: str) -> dict[str, Any]:
-    return {"term_stat": {"expr": expression, "aggr": "sum", "terms": [TEXT], "fields": [name]}}

@@ -1,0 +1,110 @@
+"""`features suggest`, `features check` and `features pull`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ltr_plugin.cli import display
+from ltr_plugin.cli.command import Output
+from ltr_plugin.cli.options import FirstPassFile, IndexName
+from ltr_plugin.cli.parameters import ContextOption, EncoderOption, parse_encoders, show_parameters
+
+_FORMS = "YAML, or the plugin's JSON if the name ends in .json."
+
+
+def suggest(
+    index: IndexName,
+    output: Annotated[Path, typer.Option(help=f"The feature set: {_FORMS}")],
+    cluster: Any,
+    first_pass: FirstPassFile = None,
+    judgments: Annotated[Path | None, typer.Option(help="Training judgments, to choose among the fields.")] = None,
+    max_features: Annotated[int, typer.Option(min=1, help="The most features to write.")] = 40,
+    encoder: EncoderOption = None,
+    context: ContextOption = True,
+) -> Output:
+    """Write features for an index, from its mapping and a sample of its documents."""
+    from ltr_plugin.core.query_values import parameters_to_send
+    from ltr_plugin.pipeline.features import suggest_features
+
+    featureset = suggest_features(
+        index=index, first_pass=first_pass, judgments=judgments, output=output, max_features=max_features,
+        encoders=parse_encoders(encoder), context=context, cluster=cluster,
+    )  # fmt: skip
+    parameters = parameters_to_send(featureset)
+
+    def show() -> None:
+        display.table(["feature", "what it measures"], ((each.name, each.note) for each in featureset.features))
+        display.line(
+            f"Wrote {len(featureset)} features to {output}, for {cluster.engine} (back end: {cluster.backend})."
+        )
+        show_parameters(parameters)
+
+    data = {"backend": cluster.backend, "output": str(output), "features": featureset.names, "parameters": parameters}
+    return Output(data, show)
+
+
+def check(
+    featureset: Annotated[Path, typer.Argument(metavar="FILE", help="The features: YAML, or the plugin's JSON.")],
+    index: IndexName,
+    cluster: Any,
+    first_pass: FirstPassFile = None,
+    judgments: Annotated[Path | None, typer.Option(help="Try a sample of these queries, with their columns.")] = None,
+    query: Annotated[list[str] | None, typer.Option(help="A query to try. Default: the documents' own words.")] = None,
+    costs: Annotated[bool, typer.Option("--costs", help="Also time each feature, for about 20 s.")] = False,
+) -> Output:
+    """Run each feature on the index, and name those that fail or read a field that it lacks."""
+    from ltr_plugin.pipeline.features import check_features
+
+    result = check_features(
+        featureset, index=index, first_pass=first_pass, judgments=judgments, queries=query or (), costs=costs,
+        cluster=cluster,
+    )  # fmt: skip
+
+    def show() -> None:
+        columns = ["feature", "state", "matched", "least", "most", "ms"][: 6 if costs else 5]
+        rows = (
+            [each.name, "FAULT" if each.faults else "warning" if each.warnings else "ok", each.matched]
+            + [_short(each.minimum), _short(each.maximum), each.ms]
+            for each in result.features
+        )
+        display.table(columns, (row[: len(columns)] for row in rows))
+        display.line(
+            f"Tried {len(result.features):,} features on {result.hits:,} hits of {result.queries:,} queries, on "
+            f"{cluster.engine} (back end: {result.backend})."
+        )
+        for each in result.features:
+            for warning in each.warnings:
+                display.line(f"Warning, feature '{each.name}': {warning}.")
+        for each in result.features:
+            for fault in each.faults:
+                display.line(f"Fault, feature '{each.name}': {fault}.")
+        display.line(f"Features with a fault: {len(result.faulty):,}." if result.faulty else "No feature has a fault.")
+
+    return Output(result.to_dict(), show, 1 if result.faulty else 0)
+
+
+def pull(
+    name: Annotated[str, typer.Argument(help="A model, as NAME or NAME@v2, or a set or model in the plugin's store.")],
+    cluster: Any,
+    output: Annotated[Path | None, typer.Option(help=f"{_FORMS} Default: print the JSON.")] = None,
+) -> Output:
+    """Fetch the features of a model or stored feature set from the cluster."""
+    from ltr_plugin.core.progress import log
+    from ltr_plugin.pipeline.features import pull_features
+
+    featureset = pull_features(name, output=output, cluster=cluster)
+    source = f"{len(featureset):,} features of '{name}' from {cluster.engine} (back end: {cluster.backend})"
+
+    def show() -> None:
+        if output:
+            display.line(f"Wrote {source} to {output}.")
+        else:
+            log.info("Fetched %s.", source)
+            display.print_json(featureset.to_dict())
+
+    return Output({"backend": cluster.backend, "output": output and str(output), **featureset.to_dict()}, show)
+
+
+def _short(value: float | None) -> str | None:
+    return None if value is None else f"{value:.6g}"

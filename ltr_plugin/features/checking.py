@@ -1,0 +1,166 @@
+"""Trying each feature on an index: whether it runs, whether its fields exist, and what values it gives."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ltr_plugin.cluster import indices, sampling
+from ltr_plugin.cluster.connection import Cluster
+from ltr_plugin.cluster.feature_logger import Ask
+from ltr_plugin.cluster.indices import Index
+from ltr_plugin.core import mustache, progress
+from ltr_plugin.core.errors import InputError
+from ltr_plugin.core.featureset import KEYWORDS, Feature, FeatureSet
+from ltr_plugin.core.files import dump_json
+from ltr_plugin.core.first_pass import FirstPass
+from ltr_plugin.core.query_values import values_for
+from ltr_plugin.core.tables import Query
+from ltr_plugin.features.failures import absence, absent_fields, try_features
+from ltr_plugin.features.references import fields_in
+
+SAMPLE_QUERIES = 30
+_HITS = 20
+_WORDS_A_QUERY = 3
+_MOST_FIELDS_PROBED = 100
+_HUGE = 1e38
+_AWKWARD_TEXTS = ("", "the", 'qzxqzx "3.5\\" {{x}}')
+_SIGNED_TYPES = ("long", "integer", "short", "byte", "double", "float", "half_float", "scaled_float")
+
+
+@dataclass
+class FeatureCheck:
+    """`matched` is the share of the sampled hits with a value above 0. It is None for a feature that did not run."""
+
+    name: str
+    faults: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    absent_fields: list[str] = field(default_factory=list)
+    matched: float | None = None
+    minimum: float | None = None
+    maximum: float | None = None
+    ms: float | None = None
+
+
+@dataclass(frozen=True)
+class FeatureSetCheck:
+    backend: str
+    index: str
+    queries: int
+    hits: int
+    features: Sequence[FeatureCheck]
+
+    @property
+    def faulty(self) -> list[str]:
+        return [feature.name for feature in self.features if feature.faults]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"ok": not self.faulty, "faulty": self.faulty, **asdict(self)}
+
+
+def check_featureset(
+    cluster: Cluster, index: Index, featureset: FeatureSet, first_pass: FirstPass, queries: Sequence[Query]
+) -> FeatureSetCheck:
+    """Try the features on these queries' top hits, then on awkward queries and documents."""
+    checks = {feature.name: _read(feature, index, cluster.backend) for feature in featureset.features}
+    featureset = bind_leniently(featureset, first_pass, {name for query in queries for name in query.params})
+    runnable = _runnable(featureset, queries, checks, cluster.backend)
+    hits = 0
+    if runnable:
+        selected = featureset.select(runnable)
+        with progress.task("Trying features"):
+            usual, awkward = _asks(cluster, index, selected, first_pass, queries)
+            trial = try_features(cluster, index, selected, first_pass, usual + awkward)
+        hits = sum(len(ask.doc_ids) for ask in usual)
+        for name, reason in trial.refusals.items():
+            checks[name].faults.append(f"the engine refused it: {reason}")
+        for name, values in trial.values.items():
+            _describe(checks[name], values[:hits], values)
+    return FeatureSetCheck(cluster.backend, index.name, len(queries), hits, list(checks.values()))
+
+
+def bind_leniently(featureset: FeatureSet, first_pass: FirstPass, columns: Collection[str]) -> FeatureSet:
+    """Where logging would refuse a parameter with no value, leave it open; the most read one is the query text."""
+    known = {*featureset.text_params, *featureset.defaults, *featureset.encoders, *columns}
+    read = Counter(name for feature in featureset.features for name in feature.parameters if name not in known)
+    text = [name for name, _ in read.most_common(1) if name not in featureset.numeric_params]
+    if KEYWORDS in read or featureset.text_params:
+        text = ["query"] if "query" in read else []
+    featureset = replace(featureset, text_params=(*featureset.text_params, *text))
+    return first_pass.bind(featureset, {*columns, *featureset.parameters})
+
+
+def queries_from_documents(cluster: Cluster, index: Index) -> list[Query]:
+    """Stand-in queries: the first words of sampled documents, from each text field in turn."""
+    sources = list(dict.fromkeys(index.fields[name].source for name in index.text_fields))
+    texts = []
+    for place, document in enumerate(sampling.sample_documents(cluster, index, SAMPLE_QUERIES)):
+        held = [text for source in sources if (text := indices.text_at(document, source))]
+        texts += [" ".join(held[place % len(held)].split()[:_WORDS_A_QUERY])] if held else []
+    if not texts:
+        raise InputError(f"Index '{index.name}' gave no words to try the features on. Give --query or --judgments.")
+    return [Query(text, text) for text in dict.fromkeys(texts)]
+
+
+def _read(feature: Feature, index: Index, backend: str) -> FeatureCheck:
+    check = FeatureCheck(feature.name, absent_fields=absent_fields(feature, index))
+    if check.absent_fields:
+        check.faults.append(absence(check.absent_fields, index))
+    if feature.plugin_only and backend != "plugin":
+        check.faults.append(f"it uses {feature.plugin_only}, which only the plugin back end can run")
+    if feature.volatile and not feature.reads_clock:
+        check.warnings.append("its scores can change when a node restarts; add `fuzzy_rewrite: top_terms_50`")
+    return check
+
+
+def _runnable(
+    featureset: FeatureSet, queries: Sequence[Query], checks: dict[str, FeatureCheck], backend: str
+) -> list[str]:
+    given = {name for name in featureset.parameters if all(query.params.get(name) is not None for query in queries)}
+    given |= {KEYWORDS, *featureset.text_params, *featureset.defaults, *featureset.encoders}
+    names = []
+    for feature in featureset.features:
+        needs = featureset.select([feature.name])
+        if lacking := [name for name in needs.parameters if name not in given]:
+            checks[feature.name].warnings.append(
+                f"not run, since nothing gives a value for {', '.join(map(repr, lacking))}; pass --judgments with "
+                "that column, or add it under `defaults`"
+            )
+        elif backend == "plugin" or not feature.plugin_only:
+            names.append(feature.name)
+    return names
+
+
+def _asks(
+    cluster: Cluster, index: Index, featureset: FeatureSet, first_pass: FirstPass, queries: Sequence[Query]
+) -> tuple[list[Ask], list[Ask]]:
+    """The queries with their hits; and odd texts with documents that lack a field or hold a negative number."""
+    inputs, size = first_pass.inputs(featureset), min(_HITS, index.window_limit)
+    values = values_for(inputs, queries)
+    tops = sampling.top_ids(cluster, index.name, [mustache.render(first_pass.query, own) for own in values], size)
+    names = dict.fromkeys(name for feature in featureset.features for name in fields_in(feature.template))
+    fields = [index.fields[name] for name in names if name in index.fields][:_MOST_FIELDS_PROBED]
+    probes: list[dict[str, Any]] = [{"match_all": {}}]
+    for own in (own for own in fields if own.mapping.get("index", True) and own.type != "rank_feature"):
+        probes += [{"bool": {"must_not": {"exists": {"field": own.name}}}}] if own.type != "rank_features" else []
+        probes += [{"range": {own.name: {"lt": 0}}}] if own.type in _SIGNED_TYPES else []
+    found = sampling.top_ids(cluster, index.name, [dump_json(probe).decode() for probe in probes], 1)
+    odd_ids = list(dict.fromkeys(doc_id for ids in [*found, tops[0]] for doc_id in ids))
+    odd_queries = [replace(queries[0], text=text) for text in (queries[0].text, *_AWKWARD_TEXTS)]
+    usual = [Ask(own, list(dict.fromkeys(top))) for own, top in zip(values, tops, strict=True)]
+    return usual, [Ask(own, odd_ids) for own in values_for(inputs, odd_queries)]
+
+
+def _describe(check: FeatureCheck, usual: np.ndarray, every: np.ndarray) -> None:
+    if not np.isfinite(every).all() or (every < 0).any():
+        check.faults.append("it gives a negative or undefined value, which an engine does not take as a score")
+    elif (every > _HUGE).any():
+        check.warnings.append("it gives the largest float for some queries, as a minimum over no known words does")
+    if not len(usual):
+        check.warnings.append("the first pass found nothing to try it on")
+    elif np.isfinite(usual).all():
+        check.matched, check.minimum, check.maximum = float((usual > 0).mean()), float(usual.min()), float(usual.max())
+        if check.minimum == check.maximum and not check.faults:
+            check.warnings.append("it has one value on every sampled hit" if check.matched else "it matched no hit")

@@ -1,0 +1,183 @@
+"""What each feature adds to the time of a search, measured in the engine.
+
+Every variant runs the same batches of queries, in shuffled turns. Noise only adds time, so a batch counts with its
+quickest turn. A search repeats its rescorer, which lifts a small feature's time above the noise of the first pass.
+"""
+
+import random
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import Any
+
+from ltr_plugin.cluster import ltr_store, sampling
+from ltr_plugin.cluster.connection import Cluster, Search
+from ltr_plugin.cluster.feature_logger import Ask, FeatureLogger
+from ltr_plugin.cluster.indices import Index
+from ltr_plugin.core import mustache, progress
+from ltr_plugin.core.errors import InputError
+from ltr_plugin.core.featureset import Feature, FeatureSet
+from ltr_plugin.core.files import dump_json
+from ltr_plugin.core.first_pass import FirstPass
+from ltr_plugin.core.inlining import constant_value, inlined
+from ltr_plugin.core.queries import always_matching
+from ltr_plugin.core.query_values import values_for
+from ltr_plugin.core.tables import Query
+
+Values = Mapping[str, Any]
+Run = Callable[[Sequence[Values]], object]
+
+LEAST_MS = 0.001
+_QUERIES_A_BATCH = 8
+_TURNS = 3
+_MAX_BATCHES = 12
+_RESCORERS = 4
+_FIRST_PASS, _RESCORED = "(first pass)", "(rescored)"
+_NOTHING = Feature("(nothing)", {"match_all": {}})
+_IDS = '"size": 10, "_source": false'
+_NO_FETCH = '"size": 1, "stored_fields": "_none_", "track_total_hits": false'
+
+
+@dataclass(frozen=True)
+class Costs:
+    """Mean milliseconds a search. `rescore_ms` is the fixed cost of rescoring the window. Trees are not included."""
+
+    backend: str
+    window: int
+    queries: int
+    first_pass_ms: float
+    rescore_ms: float
+    feature_ms: Mapping[str, float]
+
+    def search_ms(self, names: Iterable[str]) -> float:
+        """A search that computes these features. Name one again for each stage that reads it."""
+        return self.first_pass_ms + self.rescore_ms + sum(self.feature_ms[name] for name in names)
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def measure_costs(
+    cluster: Cluster,
+    index: Index,
+    featureset: FeatureSet,
+    first_pass: FirstPass,
+    queries: Sequence[Query],
+    window: int = 100,
+    seconds: float = 20,
+) -> Costs:
+    """Time each feature on a sample of the queries, for about `seconds`, but for at least one batch."""
+    if not queries:
+        raise InputError("There are no queries to time the features on.")
+    drawn = random.Random(0).sample(list(queries), min(len(queries), _QUERIES_A_BATCH * _MAX_BATCHES))
+    values = values_for(first_pass.inputs(featureset), drawn)
+    batches = [values[start : start + _QUERIES_A_BATCH] for start in range(0, len(values), _QUERIES_A_BATCH)]
+    with ExitStack() as stack, progress.task("Timing features, by second", int(seconds)) as advance:
+        searches = _Searches(cluster, index, first_pass, window, stack)
+        runs, repeats = searches.fetching(featureset) if cluster.backend == "client" else searches.rescoring(featureset)
+        timed, ms = _mean_ms({_FIRST_PASS: searches.sending(_IDS), **runs}, batches, seconds, advance)
+    added: dict[str, float] = {}
+    for feature in featureset.features:
+        inputs = sum(added.get(name, 0) for name in featureset.select([feature.name]).names)
+        added[feature.name] = max((ms[feature.name] - ms[_NOTHING.name]) / repeats - inputs, LEAST_MS)
+    return Costs(cluster.backend, window, timed, ms[_FIRST_PASS], max(ms[_RESCORED] - ms[_FIRST_PASS], 0.0), added)
+
+
+@dataclass(frozen=True)
+class _Searches:
+    """Makes a run for each feature, one with no feature to subtract, and one that shows the fixed cost."""
+
+    cluster: Cluster
+    index: Index
+    first_pass: FirstPass
+    window: int
+    stack: ExitStack
+
+    def sending(self, fetch: str, rescore_query: Callable[[Values], str] | None = None, repeats: int = 1) -> Run:
+        first_pass = mustache.compile_text(self.first_pass.text)
+
+        def body(values: Values) -> str:
+            if rescore_query is None:
+                return f'{{{fetch}, "query": {first_pass(values)}}}'
+            rescorer = f'{{"window_size": {self.window}, "query": {{"rescore_query": {rescore_query(values)}}}}}'
+            return f'{{{fetch}, "query": {first_pass(values)}, "rescore": [{",".join([rescorer] * repeats)}]}}'
+
+        one_by_one = {"max_concurrent_searches": "1"}
+        return lambda batch: self.cluster.msearch(self.index.name, [Search(body(v)) for v in batch], one_by_one)
+
+    def rescoring(self, featureset: FeatureSet) -> tuple[dict[str, Run], int]:
+        queries_for = self._plugin_queries if self.cluster.backend == "plugin" else self._stock_queries
+        queries = queries_for(replace(featureset, features=(*featureset.features, _NOTHING)))
+        runs = {name: self.sending(_NO_FETCH, query, _RESCORERS) for name, query in queries.items()}
+        alone = queries_for(FeatureSet((_NOTHING,)))[_NOTHING.name]
+        return runs | {_RESCORED: self.sending(_IDS, alone)}, _RESCORERS
+
+    def fetching(self, featureset: FeatureSet) -> tuple[dict[str, Run], int]:
+        """The client back end fetches the whole window, with its feature values."""
+
+        def run(feature: Feature) -> Run:
+            logger = FeatureLogger(self.cluster, self.index, FeatureSet((feature,)), self.first_pass)
+            self.stack.enter_context(logger)
+            return lambda batch: logger.log([Ask(values, top=self.window) for values in batch])
+
+        runs = {feature.name: run(feature) for feature in (*featureset.features, _NOTHING)}
+        return runs | {_RESCORED: runs[_NOTHING.name]}, 1
+
+    def _plugin_queries(self, featureset: FeatureSet) -> dict[str, Callable[[Values], str]]:
+        stored = f"ltr-plugin-log-{uuid.uuid4().hex[:16]}"
+        ltr_store.put_featureset(self.cluster, stored, featureset.for_plugin())
+        self.stack.callback(ltr_store.delete, self.cluster, "featureset", stored)
+
+        def query(active: list[str], values: Values) -> str:
+            params = {name: values[name] for name in featureset.parameters}
+            sltr = ltr_store.sltr(self.cluster, featureset=stored, params=params, active_features=active)
+            return dump_json(sltr).decode()
+
+        return {name: partial(query, featureset.select([name]).names) for name in featureset.names}
+
+    def _stock_queries(self, featureset: FeatureSet) -> dict[str, Callable[[Values], str]]:
+        """On the script back end, a script bins each sub-query's score, and another reads the bins."""
+        scripts = self.cluster.backend == "script" and sampling.allows_scripts(self.cluster, self.index.name)
+
+        def through_script(query: str) -> str:
+            return (
+                f'{{"script_score": {{"query": {query} , "script": {{"source": "_score"}} }} }}' if scripts else query
+            )
+
+        def text(feature: Feature) -> str:
+            bare = feature is _NOTHING or inlined(feature) or constant_value(feature) is not None
+            return through_script(always_matching(feature.text if bare else through_script(feature.text)))
+
+        return {feature.name: mustache.compile_text(text(feature)) for feature in featureset.features}
+
+
+def _mean_ms(
+    runs: Mapping[str, Run], batches: Sequence[Sequence[Values]], seconds: float, advance: progress.Advance
+) -> tuple[int, dict[str, float]]:
+    """The number of queries timed, and each run's milliseconds a query."""
+    shuffler, start, shown = random.Random(0), time.perf_counter(), 0
+    # What the others are measured against runs more often, since its error would be in every figure.
+    order = [*runs, *[_NOTHING.name, _FIRST_PASS, _RESCORED] * min(2, len(runs) // 10)]
+    totals, timed = defaultdict[str, float](float), 0
+    for run in runs.values():
+        run(batches[0][:2])
+    for batch in batches:
+        began, quickest = time.perf_counter(), dict.fromkeys(runs, float("inf"))
+        for _ in range(_TURNS):
+            for name in shuffler.sample(order, len(order)):
+                before = time.perf_counter()
+                runs[name](batch)
+                quickest[name] = min(quickest[name], time.perf_counter() - before)
+        timed += len(batch)
+        for name, taken in quickest.items():
+            totals[name] += taken
+        now = time.perf_counter()
+        advance((spent := int(min(now - start, seconds))) - shown)
+        shown = spent
+        if (now - start) + (now - began) / 2 > seconds:
+            break
+    return timed, {name: 1000 * total / timed for name, total in totals.items()}

@@ -1,0 +1,123 @@
+"""Naming the feature at fault: one that reads no field of the index, or that makes the engine refuse a batch."""
+
+import difflib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from ltr_plugin.cluster import sampling
+from ltr_plugin.cluster.batches import chunks
+from ltr_plugin.cluster.connection import Cluster
+from ltr_plugin.cluster.feature_logger import Ask, FeatureLogger
+from ltr_plugin.cluster.indices import Index
+from ltr_plugin.core import mustache
+from ltr_plugin.core.errors import ClusterError, InputError
+from ltr_plugin.core.featureset import Feature, FeatureSet
+from ltr_plugin.core.first_pass import FirstPass
+from ltr_plugin.core.query_values import values_for
+from ltr_plugin.core.tables import queries_of
+from ltr_plugin.features.logging import ExampleLog
+from ltr_plugin.features.references import fields_in, matching_fields
+
+_QUERIES_A_TRIAL = 32
+_MOST_QUERIES_TRIED = 4096
+_BEFORE_THE_REASON = re.compile(r".*?(\(HTTP \d+\)|a shard failed): ")
+
+
+@dataclass
+class Trial:
+    """For each feature, its values on every document asked for, or the engine's reason for refusing it."""
+
+    values: dict[str, np.ndarray] = field(default_factory=dict)
+    refusals: dict[str, str] = field(default_factory=dict)
+
+
+def absent_fields(feature: Feature, index: Index) -> list[str]:
+    return [name for name in fields_in(feature.template) if not matching_fields(name, index)]
+
+
+def lacks_every_field(feature: Feature, index: Index) -> bool:
+    return 0 < len(absent_fields(feature, index)) == len(fields_in(feature.template))
+
+
+def absence(names: Sequence[str], index: Index) -> str:
+    """Says which fields the index lacks, and which of its own may have been meant."""
+    by_case = {name.lower(): name for name in index.fields}
+    close = difflib.get_close_matches(names[0].lower(), by_case, 1, 0.75)
+    hint = f" (did you mean '{by_case[close[0]]}'?)" if close else ""
+    return f"index '{index.name}' has no field {', '.join(map(repr, names))}{hint}"
+
+
+def refuse_absent_fields(featureset: FeatureSet, index: Index) -> None:
+    """The engine gives no error for such a feature, only the same value for every document."""
+    if lacking := [feature for feature in featureset.features if lacks_every_field(feature, index)]:
+        others = f" `features check` lists {len(lacking) - 1:,} more like it." if lacking[1:] else ""
+        raise InputError(
+            f"Feature '{lacking[0].name}' would be the same for every document: "
+            f"{absence(absent_fields(lacking[0], index), index)}. Mend or remove the feature.{others}"
+        )
+
+
+def is_refusal(error: ClusterError) -> bool:
+    return error.status in (400, 500) or "a shard failed" in str(error)
+
+
+def try_features(
+    cluster: Cluster, index: Index, featureset: FeatureSet, first_pass: FirstPass, asks: Sequence[Ask]
+) -> Trial:
+    """Log the features together, and halve a group that the engine refuses until each fault stands alone."""
+    trial, groups = Trial(), [featureset.names]
+    while groups:
+        names = groups.pop()
+        selected = featureset.select(names)
+        try:
+            with cluster.pacer.without_retries(True), FeatureLogger(cluster, index, selected, first_pass) as logger:
+                matrix = np.concatenate([part.values for part in logger.log(asks)])
+            trial.values |= {name: matrix[:, selected.names.index(name)] for name in names}
+        except ClusterError as error:
+            if not is_refusal(error):
+                raise
+            if len(names) == 1:
+                trial.refusals[names[0]] = _BEFORE_THE_REASON.sub("", str(error), 1).rstrip(".")
+            else:
+                groups += [names[len(names) // 2 :], names[: len(names) // 2]]
+    return trial
+
+
+class NamingLog(ExampleLog):
+    """A log that, when the engine refuses a batch, says which feature it refused."""
+
+    def __iter__(self) -> Iterator[pd.DataFrame]:
+        logged: set[str] = set()
+        try:
+            for frame in super().__iter__():
+                logged.update(frame["query_id"].unique())
+                yield frame
+        except ClusterError as error:
+            if is_refusal(error) and (refusals := self._refusals(logged)):
+                name, reason = next(iter(refusals.items()))
+                raise ClusterError(
+                    f"The engine refused feature '{name}': {reason}. Mend or remove it; `features check` tries each "
+                    "feature.",
+                    error.status,
+                ) from error
+            raise
+
+    def _refusals(self, logged: set[str]) -> dict[str, str]:
+        inputs = self.first_pass.inputs(self.featureset)
+        left = self.judgments[~self.judgments["query_id"].isin(logged)]
+        rows = left.groupby("query_id").indices
+        for queries in chunks(queries_of(left, inputs.parameters)[:_MOST_QUERIES_TRIED], _QUERIES_A_TRIAL):
+            values = values_for(inputs, queries)
+            rendered = [mustache.render(self.first_pass.query, own) for own in values]
+            tops = sampling.top_ids(self.cluster, self.index.name, rendered, self.candidates)
+            asks = [
+                Ask(own, list({*top, *left["doc_id"].iloc[rows[query.id]]}))
+                for query, own, top in zip(queries, values, tops, strict=True)
+            ]
+            if refusals := try_features(self.cluster, self.index, self.featureset, self.first_pass, asks).refusals:
+                return refusals
+        return {}

@@ -1,0 +1,74 @@
+"""The query against a short field's own letters, without spaces or punctuation, by a script.
+
+Runs of three letters see what an analyser hides: compounds (`tshirt`), model numbers, misspellings, stop words, and
+how much of the field is left over. They need a keyword's doc values: `_source` takes ten times a search's time to read.
+"""
+
+from collections.abc import Iterator
+
+from ltr_plugin.core.progress import log
+from ltr_plugin.features.suggest.profiles import Profile
+from ltr_plugin.features.suggest.survey import TEXT, Suggestion, Survey, on_field, scripted
+
+_OVERLAP = """
+    if (!doc.containsKey(params.field)) { return 0; }
+    List values = doc[params.field];
+    String query = null;
+    double best = 0;
+    for (int v = -1; v < values.size() && v < 30; v++) {
+      def value = v < 0 ? params.query : values.get(v);
+      if (value == null) { continue; }
+      String raw = value.toString().toLowerCase(Locale.ROOT);
+      StringBuilder kept = new StringBuilder();
+      for (int i = 0; i < raw.length() && i < 300; i++) {
+        int c = raw.charAt(i);
+        if (Character.isLetterOrDigit(c)) { kept.appendCodePoint(c); }
+      }
+      String text = kept.toString();
+      if (v < 0) { query = text; continue; }
+      int n = text.length() < query.length() ? text.length() : query.length();
+      if (n == 0) { continue; }
+      if (n > 3) { n = 3; }
+      double found = 0, runs = 0;
+      if (params.of != 'query') {
+        for (int i = n; i <= text.length(); i++) { runs++; if (query.contains(text.substring(i - n, i))) { found++; } }
+      }
+      if (params.of != 'field') {
+        for (int i = n; i <= query.length(); i++) { runs++; if (text.contains(query.substring(i - n, i))) { found++; } }
+      }
+      best = Math.max(best, found / runs);
+    }
+    return best;
+"""
+_LEAST_CHARACTERS = 3
+
+
+def letter_features(survey: Survey) -> Iterator[Suggestion]:
+    if not survey.scripts:
+        return
+    main = survey.main_text
+    keywords = [profile for profile in survey.of_kind("keyword") if _holds_words(profile)]
+    twin = next((profile for profile in keywords if main and profile.field.source == main.field.source), None)
+    if main and twin:
+        for suffix, of, worth, note in (
+            ("similarity", "both", 1.2, "The share of three-letter runs that the query and {} have in common."),
+            ("covers_query", "query", 0.9, "The share of the query's three-letter runs that {} has."),
+            ("in_query", "field", 0.8, "The share of the three-letter runs of {} that the query has."),
+        ):
+            overlap = scripted(_OVERLAP, field=twin.name, of=of, query=TEXT)
+            yield on_field(main, suffix, overlap, worth, note.format(main.name))
+    elif main and not main.is_long and not survey.long_queries:
+        log.info("A keyword sub-field of '%s' would allow features that compare its letters with the query.", main.name)
+    for profile in keywords:
+        if profile is not twin:
+            overlap = scripted(_OVERLAP, field=profile.name, of="field", query=TEXT)
+            note = f"1 if the query names a value of {profile.name}, and less if it has only part of one."
+            yield on_field(profile, "in_query", overlap, 0.3 if profile.is_variant else 0.8, note)
+
+
+def _holds_words(profile: Profile) -> bool:
+    """Whether its doc values hold short text: `ignore_above` leaves long values out."""
+    limit = profile.field.mapping.get("ignore_above", float("inf"))
+    fitting = sum(_LEAST_CHARACTERS <= len(text) <= limit for text in profile.counts)
+    readable = profile.has_doc_values and not profile.field.nested and not profile.is_long
+    return readable and fitting > 0.8 * len(profile.counts)

@@ -1,0 +1,110 @@
+"""`features check` and `features pull`, what logging says of a faulty feature, and feature costs."""
+
+import json
+
+import pandas as pd
+import pytest
+
+import ltr_plugin
+from ltr_plugin.cluster import indices, ltr_store
+from ltr_plugin.core.tables import Query
+from ltr_plugin.features.costs import measure_costs
+from ltr_plugin.features.files import parse_featureset
+
+TITLE = {"match": {"title": "{{keywords}}"}}
+MALFORMED = {"match": {"title": "{{keywords}}", "fuzziness": 1}}
+NO_MISSING = {"function_score": {"field_value_factor": {"field": "price"}}}
+JUDGMENTS = pd.DataFrame(
+    [(f"lamp {number}", str(doc), int(doc == number)) for number in range(30) for doc in (number, 39 - number % 5)],
+    columns=["query", "doc_id", "relevance"],
+)
+
+
+@pytest.fixture(scope="module")
+def shop(make_index):
+    documents = {str(number): {"title": f"lamp {number}", "price": number} for number in range(40)}
+    return make_index(documents | {"free": {"title": "gift"}})
+
+
+def check(cluster, index, features, **options):
+    result = ltr_plugin.check_features({"features": features}, index=index, cluster=cluster, **options)
+    return {feature.name: feature for feature in result.features}
+
+
+def test_it_names_each_faulty_feature_and_exits_non_zero(live_cli, shop, tmp_path):
+    features = {"title": TITLE, "broken": MALFORMED, "typo": {"match": {"titel": "{{keywords}}"}}}
+    (file := tmp_path / "features.json").write_text(json.dumps({"features": features}))
+    result = live_cli("features", "check", file, "--index", shop)
+    assert result.exit_code == 1
+    assert "feature 'broken': the engine refused it: " in result.stdout
+    assert "no field 'titel' (did you mean 'title'?)" in result.stdout
+    assert json.loads(live_cli("features", "check", file, "--index", shop, "--json").stdout)["faulty"] == [
+        "broken",
+        "typo",
+    ]
+
+
+def test_it_gives_the_share_and_range(cluster, shop):
+    cheap = {"constant_score": {"filter": {"range": {"price": {"lt": 2}}}, "boost": 3}}
+    found = check(cluster, shop, {"cheap": cheap}, queries=["0 1 2 3"])["cheap"]
+    assert (found.matched, found.minimum, found.maximum, found.faults) == (0.5, 0, 3, [])
+
+
+def test_it_tries_a_document_that_lacks_the_field(cluster, shop):
+    assert "Missing value" in check(cluster, shop, {"price": NO_MISSING}, queries=["lamp"])["price"].faults[0]
+
+
+def test_a_parameter_with_no_value_stops_only_its_feature(cluster, shop):
+    found = check(cluster, shop, {"title": TITLE, "brand": {"match": {"title": "{{brand}}"}}})
+    assert found["title"].matched == 1 and "'brand'" in found["brand"].warnings[0]
+
+
+def test_published_feature_sets_get_a_verdict_for_each_feature(cluster, shop, shared_data):
+    for file in sorted((shared_data / "featuresets").glob("[bh]*.json")):
+        result = ltr_plugin.check_features(file, index=shop, cluster=cluster)
+        assert all(each.faults or each.warnings or each.matched is not None for each in result.features)
+        if "full" in file.name:
+            assert "doesn't support multiple fields" in result.features[0].faults[-1]
+
+
+def test_logging_names_the_feature_that_the_engine_refuses(cluster, shop):
+    features = {"features": {"title": TITLE, "broken": MALFORMED, "all": {"match_all": {}}}}
+    with pytest.raises(ltr_plugin.LtrError, match="refused feature 'broken'"):
+        ltr_plugin.log_features(JUDGMENTS, index=shop, featureset=features, cluster=cluster)
+
+
+def test_logging_refuses_a_feature_with_no_field_in_the_index(cluster, shop):
+    features = {"features": {"title": TITLE, "typo": {"match": {"titel": "{{keywords}}"}}}}
+    with pytest.raises(ltr_plugin.LtrError, match=r"'typo'.*no field 'titel'"):
+        ltr_plugin.log_features(JUDGMENTS, index=shop, featureset=features, cluster=cluster)
+
+
+def test_pull_gives_a_live_model_its_features_back(live_cli, cluster, shop, name, tmp_path):
+    featureset = parse_featureset({"features": {"title": TITLE}})
+    examples = ltr_plugin.log_features(JUDGMENTS, index=shop, featureset=featureset, cluster=cluster)
+    ltr_plugin.upload(ltr_plugin.train(examples), name=name, cluster=cluster)
+    live_cli.text("features", "pull", name, "--output", tmp_path / "pulled.yaml")
+    assert ltr_plugin.read_featureset(tmp_path / "pulled.yaml").features == featureset.features
+    assert "no model or feature set named 'absent'" in live_cli.error("features", "pull", "absent")
+
+
+@pytest.mark.backends("plugin")
+def test_pull_reads_the_store(cluster, name):
+    features = [ltr_plugin.Feature("title", TITLE).to_dict()]
+    ltr_store.put_featureset(cluster, name, features)
+    ltr_store.put_model(cluster, f"{name}-m", features, {"type": "model/linear", "definition": {"title": 1}})
+    try:
+        for stored in (name, f"{name}-m"):
+            assert ltr_plugin.pull_features(stored, cluster=cluster).features[0].template == TITLE
+    finally:
+        ltr_store.delete(cluster, "featureset", name)
+        ltr_store.delete(cluster, "model", f"{name}-m")
+
+
+def test_costs_cover_each_feature(cluster, shop):
+    featureset = parse_featureset({"features": {"title": TITLE, "all": {"match_all": {}}}})
+    first_pass, queries = ltr_plugin.FirstPass.over(["title"]), [Query("1", "lamp")]
+    costs = measure_costs(cluster, indices.describe(cluster, shop), featureset, first_pass, queries, 30, 0)
+    assert list(costs.feature_ms) == ["title", "all"] and costs.queries == 1 and costs.first_pass_ms > 0
+    twice = costs.first_pass_ms + costs.rescore_ms + 2 * costs.feature_ms["title"]
+    assert costs.search_ms(["title", "title"]) == pytest.approx(twice)
