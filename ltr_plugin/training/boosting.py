@@ -16,8 +16,8 @@ from ltr_plugin.training.learners.xgboost_format import quick_scores
 from ltr_plugin.training.recipe import Recipe
 from ltr_plugin.training.splits import teaching_queries
 
-Trim = Callable[[Sequence[Tree]], Sequence[Tree]]
 Edges = Mapping[int, np.ndarray]
+Trim = Callable[[Sequence[Tree], Edges], Sequence[Tree]]
 _SMOOTHING = _WARM_UP = 25
 
 
@@ -90,32 +90,34 @@ def binned(matrix: np.ndarray, edges: Edges) -> np.ndarray:
     return bins
 
 
-def boost(folds: Sequence[Fold], edges: Edges | None, rounds: int, seed: int, trim: Trim, label: str) -> Run:
+def boost(folds: Sequence[Fold], edges: Sequence[Edges], rounds: int, seed: int, trim: Trim, label: str) -> Run:
     """Fit each fold that has held queries until it stops improving, then any other for the best number of rounds.
 
-    `trim` gives a fold's trees their final form, and drops those for which there is no room.
+    A fold with edges is fitted on their bins. `trim` gives its trees their final form, and drops those for
+    which there is no room.
     """
-    matrix = folds[0].data.matrix if edges is None else binned(folds[0].data.matrix, edges)
     grown: list[Sequence[Tree]] = []
     curves, shares = [], []
 
-    def grow(fold: Fold, job: Job) -> Sequence[Tree]:
-        scorer = fold.grow(job, edges)
+    def grow(fold: Fold, own: Edges, most: int) -> None:
+        job = fold.job(binned(fold.data.matrix, own) if own else fold.data.matrix, most, seed, advance)
+        scorer = fold.grow(job, own or None)
         assert isinstance(scorer, Trees)
-        return trim(scorer.trees)
-
-    with task(label) as advance:
-        for fold in (fold for fold in folds if fold.held.any()):
-            job = fold.job(matrix, rounds, seed, advance)
-            assert job.watch
-            grown.append(grow(fold, job))
+        grown.append(trim(scorer.trees, own))
+        if job.watch:
             curves.append(job.watch.curve[: max(len(grown[-1]), 1)] or [0.0])
             shares.append(fold.held.sum())
+
+    with task(label) as advance:
+        for fold, own in zip(folds, edges, strict=True):
+            if fold.held.any():
+                grow(fold, own, rounds)
         longest = max(map(len, curves))
         curve = np.average([np.pad(curve, (0, longest - len(curve)), "edge") for curve in curves], 0, shares)
         level = _smoothed(curve) if len(folds) > 1 else curve
         best = int(np.argmax(level >= level.max() - folds[0].recipe.slack)) + 1
-        grown += [grow(fold, fold.job(matrix, best, seed, advance)) for fold in folds[len(grown) :]]
+        if not folds[-1].held.any():
+            grow(folds[-1], edges[-1], best)
     return Run([trees[:best] for trees in grown], curve.tolist(), best)
 
 

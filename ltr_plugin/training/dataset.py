@@ -142,7 +142,7 @@ def prepare(examples: pd.DataFrame, metric: str | Metric = "ndcg@10", names: Seq
         rank = _ranks_by_score(query, score, order)
     lowest = min(0, np.nanmin(relevance, initial=0))
     gain = gains(relevance[order] - lowest, exponential)
-    matrix, stand_ins = _finite(feature_matrix(examples, names).take(order, axis=0))
+    matrix, stand_ins = _finite(np.ascontiguousarray(feature_matrix(examples, names).T.take(order, axis=1).T))
     by_name = {feature.name: feature for feature in origin.featureset.features} if origin else {}
     sources = examples["labelled_by"].unique() if "labelled_by" in examples.columns else ()
     return Dataset(

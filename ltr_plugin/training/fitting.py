@@ -11,7 +11,7 @@ from ltr_plugin.core.model import Scorer
 from ltr_plugin.core.progress import task
 from ltr_plugin.core.stages import on_grid
 from ltr_plugin.core.trees import Tree, Trees
-from ltr_plugin.training.boosting import Fold, Run, boost
+from ltr_plugin.training.boosting import Edges, Fold, Run, boost
 from ltr_plugin.training.dataset import Dataset
 from ltr_plugin.training.learners import learner_named
 from ltr_plugin.training.learners.xgboost_format import quick_scores
@@ -97,7 +97,7 @@ def _grow(folds: Sequence[Fold], costs: Mapping[str, float], seed: int) -> tuple
         if recipe.stages:
             run = next_stage(folds, costs, seed + stage, f"Training stage {stage + 1}")
         else:
-            run = boost(folds, None, recipe.rounds, seed, _within_cache, "Training")
+            run = boost(folds, [{}] * len(folds), recipe.rounds, seed, _within_cache, "Training")
         if run is None or run.curve[run.best - 1] < figure + LEAST_STAGE_GAIN * bool(stages):
             unused = run.curve if run else []
             break
@@ -123,6 +123,6 @@ def _start_from_first_pass(folds: Sequence[Fold], seed: int) -> float:
     return float(data.judge(judged, recipe.window)(data.score[judged[data.query]]).mean())
 
 
-def _within_cache(trees: Sequence[Tree]) -> Sequence[Tree]:
+def _within_cache(trees: Sequence[Tree], _: Edges) -> Sequence[Tree]:
     totals = itertools.accumulate(len(tree.feature) for tree in trees)
     return [tree for tree, total in zip(trees, totals, strict=True) if total <= MAX_NODES]

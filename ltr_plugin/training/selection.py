@@ -18,6 +18,7 @@ from ltr_plugin.training.trials import Trials
 
 # A smaller loss of NDCG than this is "nothing".
 NOTHING = 0.0005
+_MOST_NOISE = 0.0015
 WINDOWS = (10, 15, 20, 30, 50, 75, 100, 150, 200, 300, 500)
 _SHUFFLED_ROWS = 100_000
 _MOST_TO_SHUFFLE = 24
@@ -44,11 +45,12 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Step:
-    """One set of features: its NDCG by window, and how much of that fewer trees lose."""
+    """One set of features: its NDCG by window, how much of that fewer trees lose, and each query's NDCG."""
 
     features: tuple[str, ...]
     by_window: Mapping[int, float]
     loss_by_trees: Mapping[int, float]
+    by_query: np.ndarray
 
     @property
     def ndcg(self) -> float:
@@ -81,7 +83,7 @@ def _step(fit: Fit) -> Step:
     by_window = {window: float(data.judge(fit.held, window)(fit.scores).mean()) for window in [*narrower, widest]}
     counts = {fit.best, min(fit.best, 20)} - {0} if isinstance(fit.scorer, Trees) else set()
     losses = {count: max(fit.curve[fit.best - 1] - fit.curve[count - 1], 0) for count in counts}
-    return Step(fit.recipe.features, by_window, losses or {1: 0.0})
+    return Step(fit.recipe.features, by_window, losses or {1: 0.0}, fit.ndcg)
 
 
 def _worth(fit: Fit, trials: Trials) -> dict[str, float]:
@@ -111,12 +113,14 @@ def _worth(fit: Fit, trials: Trials) -> dict[str, float]:
 
 
 def enough(steps: Sequence[Step], cautious: bool) -> Candidate:
-    """The fewest features, and then the narrowest window, that lose nothing.
+    """The fewest features, and then the narrowest window, that lose nothing, or no more than a fit's own noise.
 
     `cautious` keeps one step more, since a weak feature can pay on all the queries though it did not on a sample.
     """
-    best = max(step.ndcg for step in steps)
-    last = max(place for place, step in enumerate(steps) if step.ndcg >= best - NOTHING)
+    best = max(steps, key=lambda step: step.ndcg)
+    errors = [(step.by_query - best.by_query).std() / math.sqrt(len(best.by_query)) for step in steps]
+    bars = best.ndcg - np.clip(errors, NOTHING, _MOST_NOISE)
+    last = max(place for place, step in enumerate(steps) if step.ndcg >= bars[place])
     step = steps[max(last - cautious, 0)]
     window = min(window for window, ndcg in step.by_window.items() if ndcg >= step.ndcg - NOTHING)
     return Candidate(step.features, window, None, step.by_window[window])

@@ -6,6 +6,7 @@ them; then fit on the bins. The result is ordinary trees, whose thresholds are t
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -29,14 +30,15 @@ def next_stage(folds: Sequence[Fold], costs: Mapping[str, float], seed: int, lab
     free = inlined_columns(data.features or ())
     queried = {column: costs[name] for column, name in enumerate(data.names) if name in costs and column not in free}
     usual = max(float(np.median(list(queried.values()) or [1])), 1e-9)
+    prices = {column: cost / usual for column, cost in queried.items()}
     with task(f"{label}: placing edges"):
-        trees, sample = _free_trial(folds[-1], seed)
-        edges = choose_edges(trees, sample, free, {column: cost / usual for column, cost in queried.items()})
-    if not edges:
+        # Each fold places its own: edges that had seen its held queries would flatter it.
+        edges = [choose_edges(*_free_trial(fold, seed), free, prices) for fold in folds]
+    if not edges[-1]:
         return None
     depth = min(int(recipe.params.get("max_depth", recipe.shape.max_depth)), TABLE_DEPTH)
     rounds = min(recipe.rounds, STAGE_BYTES // (4 * 2**depth))
-    return boost(folds, edges, rounds, seed, lambda trees: _as_stage(trees, edges, free), label)
+    return boost(folds, [own or edges[-1] for own in edges], rounds, seed, partial(_as_stage, free=free), label)
 
 
 def _free_trial(fold: Fold, seed: int) -> tuple[Sequence[Tree], np.ndarray]:

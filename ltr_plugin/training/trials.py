@@ -11,8 +11,8 @@ from ltr_plugin.training.learners import learner_named
 from ltr_plugin.training.recipe import Recipe
 
 _ROUNDS, _PATIENCE = 70, 15
-_FASTEST_RATE = 0.35
-_LEAST_QUERIES = 50
+_FASTEST_RATE = 0.3
+_LEAST_QUERIES = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,5 +47,5 @@ def in_rounds(recipe: Recipe, rounds: int) -> Recipe:
     if rounds >= recipe.rounds:
         return recipe
     rate = recipe.shape.learning_rate
-    rate = max(rate, min(_FASTEST_RATE, rate * (recipe.rounds / rounds) ** 0.5))
+    rate = max(rate, min(_FASTEST_RATE, rate * (recipe.rounds / rounds) ** 0.65))
     return replace(recipe, rounds=rounds, shape=replace(recipe.shape, learning_rate=rate))

@@ -61,9 +61,9 @@ def test_prices_follow_the_line_through_two_windows():
 
 def test_the_window_is_the_narrowest_that_loses_nothing():
     steps = [
-        Step(("a", "b", "c"), {10: 0.7, 30: 0.8, 100: 0.8}, {}),
-        Step(("a", "b"), {10: 0.7, 30: 0.7999, 100: 0.8}, {}),
-        Step(("a",), {10: 0.6, 30: 0.7, 100: 0.7}, {}),
+        Step(("a", "b", "c"), {10: 0.7, 30: 0.8, 100: 0.8}, {}, np.zeros(9)),
+        Step(("a", "b"), {10: 0.7, 30: 0.7999, 100: 0.8}, {}, np.zeros(9)),
+        Step(("a",), {10: 0.6, 30: 0.7, 100: 0.7}, {}, np.zeros(9)),
     ]
     chosen = enough(steps, cautious=False)
     assert (chosen.features, chosen.window) == (("a", "b"), 30)

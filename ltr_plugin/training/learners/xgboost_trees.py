@@ -15,6 +15,7 @@ from ltr_plugin.training.learners.weighted_pairs import weighted_pairs
 from ltr_plugin.training.learners.xgboost_format import trees_of
 from ltr_plugin.training.rows import Rows
 
+_SKETCHED_ROWS = 80_000
 _RANKING = {"lambdarank_pair_method": "topk", "lambdarank_num_pair_per_sample": 16}
 OBJECTIVES: dict[str, dict[str, Any]] = {
     "lambdamart": {"objective": "rank:ndcg", "ndcg_exp_gain": False, **_RANKING},
@@ -69,6 +70,7 @@ def _boost(job: Job, objective: dict[str, Any]) -> Trees:
                 rows.grades,
                 base_margin=rows.base,
                 max_bin=params.get("max_bin"),
+                ref=_quantiles(rows, params.get("max_bin")),
                 **({"group": rows.sizes} if ranks else {"weight": rows.weights}),
             )
             validation = _unlabelled(job.validation) if job.validation and job.watch else None
@@ -83,6 +85,12 @@ def _boost(job: Job, objective: dict[str, Any]) -> Trees:
     except xgboost.core.XGBoostError as error:
         reason = re.sub(r"^\[[\d:]+\] (WARNING: )?\S+:\d+:\s*", "", str(error).split("Stack trace")[0])
         raise InputError(f"XGBoost refused to train: {' '.join(reason.split())} Check the parameters.") from error
+
+
+def _quantiles(rows: Rows, bins: int | None) -> xgboost.QuantileDMatrix | None:
+    """Candidate thresholds from a sample of many rows. Sketching them all takes as long as dozens of rounds."""
+    step = len(rows) // _SKETCHED_ROWS
+    return xgboost.QuantileDMatrix(rows.matrix[::step].copy(), max_bin=bins) if step > 1 else None
 
 
 def _unlabelled(rows: Rows) -> xgboost.DMatrix:
