@@ -20,6 +20,10 @@ def index(
     replace: Annotated[bool, typer.Option("--replace", help="Replace the index once the new one is whole.")] = False,
     append: Annotated[bool, typer.Option("--append", help="Add to the index, and update ids that it has.")] = False,
     allow_rejected: Annotated[bool, typer.Option("--allow-rejected", help="Succeed without rejected ones.")] = False,
+    embed: Annotated[list[str] | None, typer.Option(help="Text fields to embed as one vector, as A,B.")] = None,
+    no_embed: Annotated[bool, typer.Option("--no-embed", help="Stop embedding an index that was embedded.")] = False,
+    encoder: Annotated[str | None, typer.Option(help="The vectors' model. Default: Xenova/all-MiniLM-L6-v2.")] = None,
+    vector_field: Annotated[str | None, typer.Option(help="The field with the vectors. Default: embedding.")] = None,
     concurrency: Annotated[int, typer.Option(help="Requests at a time. 1 keeps the file's order.")] = 4,
 ) -> Output:
     """Load documents into an index."""
@@ -34,6 +38,9 @@ def index(
         replace=replace,
         append=append,
         allow_rejected=allow_rejected,
+        embed=[] if no_embed else embed and [name.strip() for names in embed for name in names.split(",")],
+        encoder=encoder,
+        vector_field=vector_field,
         concurrency=concurrency,
         cluster=cluster,
     )

@@ -64,12 +64,13 @@ def convert(
     to: Annotated[str | None, typer.Option(help=f"{_FORMATS}. Default: by OUT's suffix.")] = None,
     index: Annotated[str | None, typer.Option(help="The index that rre and rank_eval files name.")] = None,
     scale: Annotated[float | None, typer.Option(help="Multiply grades by this and round them.")] = None,
+    drop_mark: Annotated[bool, typer.Option("--drop-mark", help="Let a format lose `model-labelled`.")] = False,
 ) -> Output:
     """Write judgments in another format."""
     from ltr_plugin.judgments.writing import format_for
     from ltr_plugin.pipeline.judgments import convert_judgments
 
-    written = convert_judgments(judgments, output, to=to, index=index, scale=scale)
+    written = convert_judgments(judgments, output, to=to, index=index, scale=scale, drop_mark=drop_mark)
     name, queries, dropped = format_for(output, to), written["query_id"].nunique(), written.attrs["dropped"]
 
     def show() -> None:

@@ -8,6 +8,7 @@ import typer
 from ltr_plugin.cli import display, train
 from ltr_plugin.cli.command import Output
 from ltr_plugin.cli.options import FirstPassFile, ModelName, RulesFile
+from ltr_plugin.cli.parameters import show_parameters
 from ltr_plugin.training.learners import DEFAULT_LEARNER
 
 if TYPE_CHECKING:
@@ -81,6 +82,7 @@ def show_upload(done: "Upload") -> None:
     else:
         still = f"v{done.live_number} is still live" if done.live_number else "It is not live"
         display.line(f"{still}. To release this one: ltr-plugin models promote {version.id} --judgments FILE")
+    show_parameters(done.parameters)
 
 
 def show_how_to_call(done: "Upload") -> None:

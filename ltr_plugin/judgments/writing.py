@@ -9,6 +9,7 @@ from ltr_plugin.core.errors import InputError, choose
 from ltr_plugin.core.files import PathLike, format_suffix
 from ltr_plugin.core.sheets import write_sheet
 from ltr_plugin.core.sheets.writing import WRITERS as TABLE_WRITERS
+from ltr_plugin.core.tables import model_labellers
 from ltr_plugin.judgments.formats import beir, quepid, rank_eval, ranklib, rre, trec, workbench
 
 WRITERS: dict[str, Callable[..., None]] = {
@@ -22,6 +23,7 @@ WRITERS: dict[str, Callable[..., None]] = {
     "rank_eval": rank_eval.write,
 }
 TABLE_FORMATS = [suffix[1:] for suffix in TABLE_WRITERS]
+MARKED_FORMATS = (*TABLE_FORMATS, "workbench")
 NEED_INDEX = ("rre", "rank_eval")
 _SUFFIXES = {"qrels": "trec", "qrel": "trec", "txt": "ranklib", "json": "workbench", "ndjson": "jsonl"}
 
@@ -38,9 +40,20 @@ def format_for(path: PathLike, to: str | None = None) -> str:
     return name
 
 
+def check_holds_mark(name: str) -> None:
+    """A model's grades must not come to pass for people's."""
+    if name not in MARKED_FORMATS:
+        raise InputError(
+            f"The {name} format cannot say that grades are model-labelled. Write one of: {', '.join(MARKED_FORMATS)}. "
+            "`judgments convert --drop-mark` makes a copy without the mark."
+        )
+
+
 def write_judgments(judgments: pd.DataFrame, path: PathLike, to: str | None = None, index: str | None = None) -> None:
     """Tables keep every column. RRE and `_rank_eval` files name the `index` that the documents are in."""
     name = format_for(path, to)
+    if model_labellers(judgments):
+        check_holds_mark(name)
     if name in NEED_INDEX and not index:
         raise InputError(f"The {name} format names the documents' index. Add --index.")
     WRITERS[name](judgments, path, *([index] if name in NEED_INDEX else []))

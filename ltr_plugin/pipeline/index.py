@@ -1,6 +1,6 @@
 """`index`: load documents into an index."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,6 +16,7 @@ from ltr_plugin.core.files import PathLike, read_json
 from ltr_plugin.core.progress import log, task
 from ltr_plugin.core.queries import walk
 from ltr_plugin.pipeline.connecting import connect
+from ltr_plugin.pipeline.embedding import Wanted, with_vectors
 
 MAX_LISTED = 1000
 
@@ -44,6 +45,9 @@ def index_documents(
     replace: bool = False,
     append: bool = False,
     allow_rejected: bool = False,
+    embed: Sequence[str] | None = None,
+    encoder: str | None = None,
+    vector_field: str | None = None,
     concurrency: int = DEFAULT_CONCURRENCY,
     cluster: Any = None,
 ) -> Indexed:
@@ -51,6 +55,9 @@ def index_documents(
 
     An index that exists is changed only with `append` or `replace`. It is replaced only once every document
     has been taken, or, with `allow_rejected`, once the rest have.
+
+    `embed` names text fields for the `encoder` to embed into the `vector_field`. Without it, those two describe
+    the documents' own vectors. An index goes on being embedded as it was, unless `embed` is empty.
     """
     if (replace and append) or concurrency < 1:
         raise InputError("Give one of --replace and --append at most, and a --concurrency of 1 or more.")
@@ -63,6 +70,8 @@ def index_documents(
     if adding and mapping is not None:
         log.warning(f"'{index}' exists and keeps its own mapping.")
     opened = open_documents(documents, id_field, _fields(Index(index, old if old and adding else {index: definition})))
+    vectors = Wanted([embed] if isinstance(embed, str) else embed, encoder, vector_field)
+    opened, definition = with_vectors(cluster, opened, definition, Index(index, old or {}), adding, vectors)
     id_property = {} if opened.id_field == "_id" else {opened.id_field: {"type": "keyword"}}
     definition = new_index.with_fields(definition, opened.properties | id_property)
     result = Indexed(index, opened.id_field)

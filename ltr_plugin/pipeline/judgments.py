@@ -14,9 +14,9 @@ from ltr_plugin.core.files import PathLike
 from ltr_plugin.core.first_pass import FirstPass
 from ltr_plugin.core.progress import log
 from ltr_plugin.core.sheets.cells import cell_text
-from ltr_plugin.core.tables import parameter_columns, queries_of
+from ltr_plugin.core.tables import model_labellers, parameter_columns, queries_of
 from ltr_plugin.judgments.checking import TOP, JudgmentReport, inspect_judgments, judged_share
-from ltr_plugin.judgments.writing import TABLE_FORMATS, format_for, write_judgments
+from ltr_plugin.judgments.writing import MARKED_FORMATS, TABLE_FORMATS, format_for, write_judgments
 from ltr_plugin.pipeline.inputs import first_pass_from, judgments_from
 
 SEARCHED_QUERIES = 2000
@@ -58,9 +58,13 @@ def convert_judgments(
     to: str | None = None,
     index: str | None = None,
     scale: float | None = None,
+    drop_mark: bool = False,
     **options: Any,
 ) -> pd.DataFrame:
-    """Write judgments in another format, and return them as written. `scale` multiplies grades and rounds them."""
+    """Write judgments in another format, and return them as written. `scale` multiplies grades and rounds them.
+
+    A model's grades go to a format that cannot mark them as such only with `drop_mark`.
+    """
     name = format_for(output, to)
     if isinstance(judgments, str | os.PathLike) and Path(judgments).resolve() == Path(output).resolve():
         raise InputError(f"{output} is the file being read, and its unrated rows would be lost. Choose another name.")
@@ -70,7 +74,8 @@ def convert_judgments(
     if scale is not None:
         frame = frame.assign(relevance=np.floor(frame["relevance"] * scale + 0.5))
     unfit = [c for c in parameter_columns(frame) if _describes_documents(frame, c)]
-    if left_out := unfit if name in TABLE_FORMATS else list(frame.columns[4:]):
+    mark = ["labelled_by"] if model_labellers(frame) and (name in MARKED_FORMATS or not drop_mark) else []
+    if left_out := unfit if name in TABLE_FORMATS else [c for c in frame.columns[4:] if c not in mark]:
         log.info(f"Columns left out: {', '.join(left_out)}.")
     frame = frame.drop(columns=left_out)
     write_judgments(frame, output, name, index)

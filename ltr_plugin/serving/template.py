@@ -59,7 +59,10 @@ def _for_requests(text: str, inputs: FeatureSet) -> str:
         if sigil:
             return tag[0]
         present = f"{root}.size" if isinstance(defaults[root], list) else root
-        return _either(present, tag[0], _literal(tag[0], defaults))
+        absent = _literal(tag[0], defaults)
+        if function == "toJson" and argument == root != present:  # one value is a list of it, and stays text
+            absent = _either(root, f'["{{{{{root}}}}}"]', absent)
+        return _either(present, tag[0], absent)
 
     return re.sub(f"{mustache.FUNCTION.pattern}|{mustache.TAG.pattern}", rewrite, text)
 

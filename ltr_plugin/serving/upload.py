@@ -11,6 +11,7 @@ from ltr_plugin.cluster.connection import Cluster
 from ltr_plugin.core import progress
 from ltr_plugin.core.errors import InputError, LtrError, UnsupportedError, VerificationError
 from ltr_plugin.core.model import Model
+from ltr_plugin.core.query_values import parameters_to_send
 from ltr_plugin.core.rules import Rule
 from ltr_plugin.serving import engine_rules, live, versions
 from ltr_plugin.serving.backends import PLANNERS
@@ -32,6 +33,10 @@ class Upload:
     def is_live(self) -> bool:
         return self.live_number == self.version.number
 
+    @property
+    def parameters(self) -> list[dict[str, Any]]:
+        return parameters_to_send(self.model.served_origin.inputs)
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "name": self.version.name,
@@ -42,6 +47,7 @@ class Upload:
             "live_version": self.live_number,
             "checked_rows": self.check.rows,
             "largest_difference": self.check.largest_difference,
+            "parameters": self.parameters,
         }
 
 

@@ -7,9 +7,11 @@ from typing import Any
 import pandas as pd
 
 from ltr_plugin.core.files import PathLike
-from ltr_plugin.core.tables import MODEL_LABEL
+from ltr_plugin.core.tables import MODEL_LABEL, model_labellers
 from ltr_plugin.core.text import write_json_text
 from ltr_plugin.judgments.formats import needs, quepid
+
+_MARK = "Model-labelled by "
 
 
 def rows(data: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -17,6 +19,8 @@ def rows(data: dict[str, Any]) -> Iterator[dict[str, Any]]:
         label = {}
         if judged.get("type") == "LLM_JUDGMENT":
             label["labelled_by"] = MODEL_LABEL + str((judged.get("metadata") or {}).get("modelId", "unnamed"))
+        elif (description := str(judged.get("description"))).startswith(_MARK):
+            label["labelled_by"] = MODEL_LABEL + description.removeprefix(_MARK)
         queries = judged["judgmentRatings"]
         if isinstance(queries, dict):
             queries = [{"query": text, "ratings": ratings} for text, ratings in queries.items()]
@@ -30,4 +34,5 @@ def write(judgments: pd.DataFrame, path: PathLike) -> None:
         for query, pairs in needs.by_query(judgments)
     ]
     name = Path(path).name.partition(".")[0]
-    write_json_text(path, {"name": name, "description": "", "type": "IMPORT_JUDGMENT", "judgmentRatings": ratings})
+    mark = _MARK + ", ".join(labellers) if (labellers := model_labellers(judgments)) else ""
+    write_json_text(path, {"name": name, "description": mark, "type": "IMPORT_JUDGMENT", "judgmentRatings": ratings})

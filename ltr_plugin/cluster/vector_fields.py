@@ -1,0 +1,87 @@
+"""Fields that hold one vector a document, and what the mapping's `_meta` records of them."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ltr_plugin.cluster.connection import Cluster
+from ltr_plugin.cluster.indices import Index
+from ltr_plugin.core.errors import InputError
+
+META_KEY = "ltr_plugin_vectors"
+# OpenSearch has no vector type without its k-NN plugin. There, doc values hold the floats' bytes.
+PACKED = "binary"
+_DIMENSION_KEYS = {"knn_vector": "dimension", "dense_vector": "dims"}
+
+
+@dataclass(frozen=True)
+class VectorField:
+    """`encoder` embeds queries for it. `sources` are the text fields that `index` embeds into it, if it does."""
+
+    name: str
+    type: str
+    dimension: int
+    encoder: str | None = None
+    sources: tuple[str, ...] = ()
+
+    def stored(self, vector: Sequence[float]) -> Any:
+        """The vector as a document's JSON holds it."""
+        return base64.b64encode(np.array(vector, "<f4").tobytes()).decode() if self.type == PACKED else vector
+
+    def added_to(self, definition: Mapping[str, Any]) -> dict[str, Any]:
+        """The body that creates an index, with this field and its record. No neighbour graph is built."""
+        options = {"knn_vector": {}, "dense_vector": {"index": False}, PACKED: {"doc_values": True}}[self.type]
+        size = {_DIMENSION_KEYS[self.type]: self.dimension} if self.type != PACKED else {}
+        mappings, meta = definition["mappings"], definition["mappings"].get("_meta", {})
+        properties = dict(mappings.get("properties", {}))
+        if self.name not in Index("", {"": definition}).fields:
+            properties[self.name] = {"type": self.type, **size, **options}
+        record = {"dimension": self.dimension, "encoder": self.encoder, "sources": list(self.sources)}
+        meta = meta | {META_KEY: meta.get(META_KEY, {}) | {self.name: record}}
+        return {**definition, "mappings": mappings | {"properties": properties, "_meta": meta}}
+
+
+def vector_fields(index: Index) -> dict[str, VectorField]:
+    """The index's fields of floating-point vectors."""
+    found, records = {}, index.meta.get(META_KEY, {})
+    for name, field in index.fields.items():
+        record, mapping = records.get(name, {}), field.mapping
+        floats = mapping.get("data_type", mapping.get("element_type", "float")) in ("float", "bfloat16")
+        if floats and "path" not in mapping and (field.type in _DIMENSION_KEYS or (field.type == PACKED and record)):
+            dimension = mapping.get(_DIMENSION_KEYS.get(field.type, ""), record.get("dimension", 0))
+            sources = tuple(record.get("sources", ()))
+            found[name] = VectorField(name, field.type, int(dimension), record.get("encoder"), sources)
+    return found
+
+
+def with_encoders(index: Index, encoders: Mapping[str, str]) -> Index:
+    """The index as if it recorded these encoders for its vector fields. One under "" is for its only such field."""
+    fields, members = vector_fields(index), index.members
+    for name, model in encoders.items():
+        if not (field := next(iter(fields.values())) if not name and len(fields) == 1 else fields.get(name)):
+            raise InputError(
+                f"Write --encoder as FIELD=MODEL. The vector fields of '{index.name}' are: "
+                f"{', '.join(fields) or 'none; add one with `index --embed` or `--vector-field`'}."
+            )
+        from ltr_plugin.core.encoding.encoder import load_encoder
+
+        encoder = load_encoder(model)
+        if field.dimension not in (0, encoder.dimension):
+            raise InputError(
+                f"'{model}' gives {encoder.dimension} numbers, but '{field.name}' holds {field.dimension}."
+            )
+        members = {key: replace(field, encoder=encoder.name).added_to(member) for key, member in members.items()}
+    return Index(index.name, members)
+
+
+def vector_type(cluster: Cluster) -> str:
+    """The type for a new vector field. A user who may not list the plugins gets the one that works without."""
+    if cluster.engine.name == "Elasticsearch":
+        return "dense_vector"
+    wanted = {"filter_path": "nodes.*.name,nodes.*.plugins.name"}
+    nodes = (cluster.request("GET", "/_nodes/plugins", params=wanted, absent=(400, 403, 404)) or {}).get("nodes", {})
+    having = [{"name": "opensearch-knn"} in node.get("plugins", ()) for node in nodes.values()]
+    return "knn_vector" if having and all(having) else PACKED

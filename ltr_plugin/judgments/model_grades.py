@@ -1,0 +1,59 @@
+"""From a model's scores to grades, and the scores so far, kept so that grading can resume."""
+
+import hashlib
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from ltr_plugin.core.errors import InputError, LtrError
+from ltr_plugin.core.files import dump_json
+
+Scorer = Callable[[str, Sequence[str]], Sequence[float]]
+TOP_GRADE = 4
+
+
+def grades_of(scores: np.ndarray) -> np.ndarray:
+    """One query's grades."""
+    ranks = (scores[None, :] > scores[:, None]).sum(axis=1)
+    return np.round(TOP_GRADE / (1 + ranks), 2)
+
+
+class KeptScores:
+    """Scores by the model, the query and the very text that it read, so that a stale one is never found."""
+
+    def __init__(self, database: sqlite3.Connection, model: str) -> None:
+        self._database, self._model = database, model
+        self.reused = 0
+
+    def of(self, query: str, passages: Sequence[str], scorer: Scorer | None) -> np.ndarray | None:
+        """Each passage's score. Those not yet known come from `scorer`; without one, the result is None."""
+        keys = {text: hashlib.sha256(dump_json([self._model, query, text])).digest()[:16] for text in passages}
+        found = (self._database.execute("SELECT score FROM scores WHERE key = ?", [key]) for key in keys.values())
+        scores = {text: row[0] for text, rows in zip(keys, found, strict=True) for row in rows}
+        missing = [text for text in keys if text not in scores]
+        if missing and scorer is None:
+            return None
+        self.reused += sum(text in scores for text in passages)
+        if missing and scorer:
+            fresh = np.asarray(scorer(query, missing), float)
+            if fresh.shape != (len(missing),) or not np.isfinite(fresh).all():
+                raise InputError(f"For the query '{query}', the scorer did not give one finite number a document.")
+            scores.update(zip(missing, fresh.tolist(), strict=True))
+            with self._database:
+                rows = [(keys[text], scores[text]) for text in missing]
+                self._database.executemany("INSERT OR REPLACE INTO scores VALUES (?, ?)", rows)
+        return np.array([scores[text] for text in passages])
+
+
+@contextmanager
+def kept_scores(path: Path | None, model: str) -> Iterator[KeptScores]:
+    """Each query's scores are on disk as soon as it is graded. Without a path they are only in memory."""
+    try:
+        with closing(sqlite3.connect(path or ":memory:")) as database:
+            database.execute("CREATE TABLE IF NOT EXISTS scores (key BLOB PRIMARY KEY, score REAL) WITHOUT ROWID")
+            yield KeptScores(database, model)
+    except sqlite3.Error as error:
+        raise LtrError(f"Cannot keep the scores in {path}: {error}. If it is damaged, delete it.") from error

@@ -1,0 +1,98 @@
+"""`judgments from-model`, with a function in the cross-encoder's place."""
+
+import pandas as pd
+import pytest
+
+import ltr_plugin
+from ltr_plugin import shop
+from ltr_plugin.core.errors import InputError
+from tests.conftest import Cli
+
+QUERIES = ["red lamp", "oak desk", "zzzz", "steel kettle", "blue rug"]
+
+
+class Brevity:
+    """Prefers short texts. It fails on one query, if told to."""
+
+    def __init__(self, failing=None):
+        self.failing, self.asked = failing, []
+
+    def __call__(self, query, texts):
+        if query == self.failing:
+            raise KeyboardInterrupt
+        self.asked.append(query)
+        return [-len(text) / 10 for text in texts]
+
+
+@pytest.fixture
+def grade(engine, shop_index):
+    def grade(queries=QUERIES, **options):
+        usual = {"scorer": Brevity(), "model": "brevity", "depth": 10, "first_pass": shop.FIRST_PASS}
+        return ltr_plugin.judgments_from_model(queries, index=shop_index, cluster=engine, **usual | options)
+
+    return grade
+
+
+def test_grades_follow_the_scorer(grade, engine, shop_index):
+    done = grade(fields=["title"])
+    assert (done.queries, done.without_hits, len(done.judgments)) == (4, 1, 40)
+    assert set(done.judgments["labelled_by"]) == {"model:brevity"}
+    rows = done.judgments[done.judgments["query"] == "red lamp"]
+    hits = ltr_plugin.search("red lamp", index=shop_index, first_pass=shop.FIRST_PASS, cluster=engine)
+    assert rows["doc_id"].tolist() == [hit.doc_id for hit in hits]
+    by_length = rows.groupby(pd.Index([len(hit.source["title"]) for hit in hits]))["relevance"]
+    assert by_length.nunique().max() == 1 and by_length.first().diff().max() < 0 and rows["relevance"].max() == 4
+
+
+def test_it_resumes_after_an_interruption(grade, tmp_path):
+    output, scorer = tmp_path / "grades.csv", Brevity()
+    with pytest.raises(KeyboardInterrupt):
+        grade(output=output, scorer=Brevity(failing="steel kettle"))
+    stopped = grade(output=output, time_limit=0)
+    assert (stopped.remaining, stopped.reused, output.exists()) == (2, 20, False)
+    assert grade(output=output, model="another", time_limit=0).reused == 0
+    assert grade(output=output, fields=["title"], time_limit=0).reused == 0
+    grade(output=output, scorer=scorer)
+    assert scorer.asked == ["steel kettle", "blue rug"]
+    pd.testing.assert_frame_equal(ltr_plugin.read_judgments(output), grade().judgments, check_dtype=False)
+    assert list(tmp_path.iterdir()) == [output]
+
+
+def test_refusals_come_before_any_scoring(grade, tmp_path):
+    (taken := tmp_path / "people.csv").write_text("query,doc_id,grade\nlamp,p1,1\n")
+    scorer = Brevity()
+    for options, message in [
+        ({"output": taken}, "may hold grades"),
+        ({"output": taken, "queries": taken, "replace": True}, "is the list of queries"),
+        ({"output": tmp_path / "grades.qrels"}, "cannot say that grades are model-labelled"),
+        ({"fields": ["titel"]}, "no field 'titel'"),
+        ({"depth": 1}, "--depth"),
+        ({"model": None}, "Name the scorer"),
+        ({"queries": ["zzzz"]}, "finds nothing"),
+        ({"scorer": lambda query, texts: [float("nan")] * len(texts)}, "one finite number a document"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            grade(**{"scorer": scorer} | options)
+    assert not scorer.asked and list(tmp_path.iterdir()) == [taken]
+
+
+def test_every_figure_says_model_labelled(grade, url, shop_index, shop_judgments, name, tmp_path):
+    cli, judgments, report = Cli({"LTR_URL": url}), tmp_path / "grades.csv", tmp_path / "report.html"
+    grade(shop_judgments[0][["query_id", "query"]], output=judgments)
+    ltr_plugin.write_featureset(shop.FEATURES, featureset := tmp_path / "features.yaml")
+    where, model = ["--index", shop_index, "--judgments", judgments], tmp_path / "model.json"
+    commands = [["judgments", "check", judgments]]
+    for examples in (tmp_path / "examples.parquet", tmp_path / "examples.csv", tmp_path / "examples.txt"):
+        cli.text("log-features", *where, "--featureset", featureset, "--output", examples, "--candidates", 10)
+        commands.append(["train", examples, "--output", model, "--param", "rounds=3"])
+    commands += [
+        ["evaluate", "--examples", examples, "--model", model],
+        ["compare-learners", examples, "--learner", "linear", "--learner", "lambdamart", "--folds", 2],
+        ["train-upload", examples, "--name", name, "--param", "rounds=3"],
+        ["evaluate", *where, "--model", name],
+        ["compare", name, *where, "--report", report],
+        ["models", "list", name],
+    ]
+    for command in commands:
+        assert "model-labelled" in cli.text(*command), command
+    assert "model-labelled" in report.read_text()

@@ -1,0 +1,172 @@
+"""Embeddings, on the suite's cluster and on a node with the k-NN plugin."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ltr_plugin
+from ltr_plugin import node
+from ltr_plugin.cluster import indices
+from ltr_plugin.cluster.connection import path
+from ltr_plugin.cluster.vector_fields import vector_fields, vector_type
+from ltr_plugin.core.encoding.encoder import DEFAULT_ENCODER, load_encoder
+from ltr_plugin.core.errors import ClusterError, InputError
+from ltr_plugin.core.examples import feature_matrix
+from ltr_plugin.pipeline.connecting import connect
+from tests.conftest import Cli
+from tests.integration.building import hand_made, ids, judged, served, steps
+from tests.integration.conftest import put_documents
+from tests.maven import KNN_PLUGIN, maven_zip
+
+EVERYTHING = {"bool": {"should": {"match": {"title": "{{keywords}}"}}, "filter": {"match_all": {}}}}
+PETS = [
+    {"id": "dog", "title": "A puppy", "text": "It barks and fetches sticks."},
+    {"id": "car", "title": "A sedan", "text": "Four wheels and an engine."},
+    {"id": "soup", "title": "Broth", "text": "Simmer the onions."},
+    {"id": "blank"},
+]
+OWN = {"east": [0.0, 2.0, 0.0], "near": [1, 1, 0], "away": [0.0, -1.0, 0.0], "zero": [0, 0, 0], "none": None}
+
+
+@pytest.fixture(scope="module")
+def knn_url(engine, url, tmp_path_factory):
+    if vector_type(engine) == "knn_vector":
+        yield url
+        return
+    home = tmp_path_factory.mktemp("knn-node")
+    try:
+        yield node.start(home=home, plugins=[maven_zip(KNN_PLUGIN)]).url
+    finally:
+        node.stop(home)
+
+
+@pytest.fixture(params=["url", "knn_url"])
+def any_url(request, name):
+    url = request.getfixturevalue(request.param)
+    yield url
+    for index in connect(url).request("GET", path(f"{name}*")):
+        connect(url).request("DELETE", path(index))
+
+
+@pytest.fixture
+def encoder():
+    pytest.importorskip("onnxruntime", reason="the embeddings extra is not installed")
+    return load_encoder(DEFAULT_ENCODER)
+
+
+def similarity_of(index, cluster, **options):
+    suggested = ltr_plugin.suggest_features(index=index, first_pass=EVERYTHING, cluster=cluster, **options)
+    return suggested.select(name for name in suggested.names if name.endswith("_cosine"))
+
+
+def logged(featureset, judgments, index, cluster):
+    examples = ltr_plugin.log_features(
+        judgments, index=index, featureset=featureset, first_pass=EVERYTHING, cluster=cluster
+    )
+    return dict(zip(examples["doc_id"], feature_matrix(examples, featureset.names)[:, 0].tolist(), strict=True))
+
+
+def own_documents():
+    return [{"id": doc_id, "title": f"lamp {doc_id}", "v": vector} for doc_id, vector in OWN.items()]
+
+
+def test_embedded_documents_are_ranked_by_meaning(any_url, name, encoder, tmp_path):
+    cluster, cli, file = connect(any_url), Cli({"LTR_URL": any_url}), tmp_path / "pets.jsonl"
+    file.write_text("\n".join(map(json.dumps, PETS)))
+    cli.text("index", file, "--index", name, "--embed", "title,text")
+    featureset = similarity_of(name, cluster)
+    assert featureset.encoders == {"query_vector": encoder.name} and "@" in encoder.name
+
+    values = logged(featureset, judged("dog", "dog"), name, cluster)
+    query = encoder.query("dog")
+    for pet in PETS[:3]:
+        cosine = np.dot(query, encoder.document(f"{pet['title']}\n{pet['text']}"))
+        assert values[pet["id"]] == pytest.approx(1 + cosine, abs=1e-5)
+    assert values["blank"] == 0
+
+    trees = steps(0, np.arange(0.9, 1.8, 0.05))
+    hand_made(cluster, name, featureset, judged("dog", "dog"), *trees, first_pass=EVERYTHING).save(tmp_path / "m.json")
+    shown = cli.text("upload", tmp_path / "m.json", "--name", name)
+    assert f"query_vector: required; the query text embedded by {encoder.name}" in shown
+    hits = ltr_plugin.search("automobile", model=name, cluster=cluster)
+    assert ids(hits)[0] == "car" and ids(hits)[-1] == "blank"
+    through_template = served(cluster, name, name, "automobile", query_vector=encoder.query("automobile"))
+    assert through_template == [(hit.doc_id, hit.score) for hit in hits]
+    assert cli.json("search", "cooking", "--model", name)["hits"][0]["doc_id"] == "soup"
+    given = {"query_vector": np.array(query)}
+    assert ids(ltr_plugin.search("automobile", model=name, params=given, cluster=cluster))[0] == "dog"
+    with pytest.raises(ClusterError):
+        served(cluster, name, name, "automobile")
+    with pytest.raises(ClusterError, match="has 2 numbers, not 384"):
+        served(cluster, name, name, "automobile", query_vector=[0.5, 0.5])
+
+
+def test_own_vectors_with_a_column_of_the_judgments(any_url, name):
+    cluster = connect(any_url)
+    ltr_plugin.index_documents(own_documents(), name, vector_field="v", cluster=cluster)
+    assert vector_fields(indices.describe(cluster, name))["v"].type == vector_type(cluster)
+    judgments = judged("lamp", "east", "near", query_vector="[0.0, 3, 0]")
+    featureset = similarity_of(name, cluster, judgments=judgments)
+    expected = {"east": 2, "near": 1 + 0.5**0.5, "away": 0, "zero": 0, "none": 0}
+    assert logged(featureset, judgments, name, cluster) == pytest.approx(expected)
+    assert not any(logged(featureset, judgments.assign(query_vector="[0, 0, 0]"), name, cluster).values())
+
+    model = hand_made(cluster, name, featureset, judgments, *steps(0, [0.5, 1.5, 1.9]), first_pass=EVERYTHING)
+    ltr_plugin.upload(model, name, cluster=cluster)
+    assert ids(served(cluster, name, name, "lamp", query_vector=[0.0, 1.0, 0.0]))[:2] == ["east", "near"]
+    assert ids(served(cluster, name, name, "lamp", query_vector=[0, -1, 0]))[0] == "away"
+    with pytest.raises(InputError, match="no value for the parameter 'query_vector'"):
+        ltr_plugin.search("lamp", model=name, cluster=cluster)
+
+
+def test_a_knn_field_that_the_user_made(knn_url, name, encoder, caplog):
+    cluster = connect(knn_url)
+    properties = {"title": {"type": "text"}, "v": {"type": "knn_vector", "dimension": 384}}
+    cluster.request("PUT", path(name), {"mappings": {"properties": properties}})
+    vectors = {"dog": encoder.document("dog"), "zero": [0.0] * 384}
+    put_documents(cluster, name, {doc_id: {"title": doc_id, "v": vector} for doc_id, vector in vectors.items()})
+    assert not ltr_plugin.suggest_features(index=name, cluster=cluster).encoders
+    assert "--encoder v=MODEL" in caplog.text
+    featureset = similarity_of(name, cluster, encoders={"v": DEFAULT_ENCODER})
+    assert logged(featureset, judged("dog", "dog"), name, cluster) == pytest.approx({"dog": 2, "zero": 0})
+    with pytest.raises(InputError, match="vector fields of .* are: v"):
+        similarity_of(name, cluster, encoders={"title": DEFAULT_ENCODER})
+    cluster.request("DELETE", path(name))
+
+
+def test_an_index_goes_on_being_embedded(any_url, name, encoder):
+    cluster = connect(any_url)
+
+    def with_vectors():
+        found = indices.documents(cluster, name, [pet["id"] for pet in PETS])
+        return {doc_id for doc_id, source in found.items() if "embedding" in source}
+
+    ltr_plugin.index_documents(PETS[:1], name, embed=["title"], cluster=cluster)
+    ltr_plugin.index_documents(pd.DataFrame(PETS[1:]), name, append=True, cluster=cluster)
+    assert with_vectors() == {"dog", "car", "soup"}
+    with pytest.raises(InputError, match="--replace"):
+        ltr_plugin.index_documents(PETS, name, append=True, embed=["text"], cluster=cluster)
+    ltr_plugin.index_documents(PETS[:2], name, replace=True, cluster=cluster)
+    assert with_vectors() == {"dog", "car"}
+    ltr_plugin.index_documents(PETS, name, replace=True, embed=[], cluster=cluster)
+    assert not with_vectors()
+
+
+def test_bad_vectors_and_fields_are_named(engine, name, encoder, tmp_path):
+    for documents, options, message in [
+        (PETS, {"embed": ["titel"]}, "has 'titel' to embed. They have: id, title, text"),
+        (PETS, {"vector_field": "title"}, "no list of numbers in 'title'"),
+        (own_documents(), {"embed": ["title"], "vector_field": "v"}, "have their own 'v'"),
+        (own_documents(), {"vector_field": "v", "mapping": {"v": {"type": "float"}}}, "makes 'v' a float"),
+        (own_documents(), {"vector_field": "v", "encoder": DEFAULT_ENCODER}, "gives 384 numbers, but .* 3"),
+        (PETS, {"embed": ["title"], "encoder": str(tmp_path)}, "has no onnx/model.onnx"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            ltr_plugin.index_documents(documents, name, cluster=engine, **options)
+    assert engine.request("GET", path(name), absent=(404,)) is None
+    (file := tmp_path / "own.csv").write_text('id,v\na,"[1, 0]"\nb,[1]\nc,\n')
+    result = ltr_plugin.index_documents(file, name, vector_field="v", cluster=engine)
+    assert (result.indexed, result.rejections) == (2, [(3, "b", "its 'v' is not a list of 2 numbers")])
+    engine.request("DELETE", path(name))
