@@ -1,7 +1,6 @@
 """Opening users' files, and writing ours so that a failure leaves the earlier file whole."""
 
 import gzip
-import json
 import os
 import uuid
 import zlib
@@ -34,25 +33,6 @@ def open_bytes(path: PathLike) -> Iterator[IO[bytes]]:
             yield stream
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
-
-
-def read_bytes(path: PathLike, limit: int) -> bytes:
-    with open_bytes(path) as stream:
-        data = stream.read(limit + 1)
-    if len(data) > limit:
-        raise InputError(f"{path} is larger than the limit of {limit // 2**20} MB for this kind of file.")
-    return data
-
-
-def read_json(path: PathLike, limit: int = MAX_DEFINITION_BYTES) -> Any:
-    try:
-        return json.loads(read_bytes(path, limit))
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}).") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not Unicode text (byte {error.start}). Save it as UTF-8.") from error
-    except RecursionError as error:
-        raise InputError(f"{path} is nested deeper than the limit of {MAX_NESTING} levels.") from error
 
 
 @contextmanager

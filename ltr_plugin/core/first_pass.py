@@ -8,8 +8,9 @@ from typing import Any
 from ltr_plugin.core import mustache
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.featureset import KEYWORDS, Feature, FeatureSet
-from ltr_plugin.core.files import PathLike, read_json
+from ltr_plugin.core.files import PathLike
 from ltr_plugin.core.queries import checked_template, keep_text, walk
+from ltr_plugin.core.text import read_json
 
 _REFUSED = {
     "sort": "the engine does not rescore a sorted search",

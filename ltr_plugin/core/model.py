@@ -12,10 +12,11 @@ import pandas as pd
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.examples import feature_matrix
 from ltr_plugin.core.featureset import FeatureSet
-from ltr_plugin.core.files import PathLike, read_json, write_json
+from ltr_plugin.core.files import PathLike, write_json
 from ltr_plugin.core.network import Network
 from ltr_plugin.core.origin import Origin
 from ltr_plugin.core.probes import Probe
+from ltr_plugin.core.text import read_json
 from ltr_plugin.core.trees import Trees
 
 Scorer = Trees | Network

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ltr_plugin.core.errors import InputError
-from ltr_plugin.core.files import MAX_NESTING, PathLike, atomic_path, dump_json, open_bytes
+from ltr_plugin.core.files import MAX_DEFINITION_BYTES, MAX_NESTING, PathLike, atomic_path, dump_json, open_bytes
 
 BLOCK = 4 * 2**20
 MAX_LINE = 32 * 2**20
@@ -119,6 +119,10 @@ def parse_json(text: str, path: PathLike, **options: Any) -> Any:
         raise InputError(f"{path} is nested deeper than the limit of {MAX_NESTING} levels.") from error
     except ValueError as error:
         raise InputError(f"{path} holds a number that is too long to read.") from error
+
+
+def read_json(path: PathLike, limit: int = MAX_DEFINITION_BYTES) -> Any:
+    return parse_json(whole_text(path, limit), path)
 
 
 @contextmanager

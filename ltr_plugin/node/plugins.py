@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ltr_plugin.core.errors import InputError
-from ltr_plugin.core.files import PathLike, open_bytes, read_json, write_json
+from ltr_plugin.core.files import PathLike, open_bytes, write_json
 from ltr_plugin.core.progress import task
+from ltr_plugin.core.text import read_json
 from ltr_plugin.node import account
 from ltr_plugin.node.distribution import Distribution
 

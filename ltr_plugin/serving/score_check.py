@@ -80,6 +80,7 @@ class _Checker:
         self.ranker, self.model, self.logger = ranker, model, logger
         self.featureset = model.served_origin.featureset
         self.columns = model.columns_in(self.featureset)
+        self.is_native = bool(ranker.version and ranker.version.backend == "native")
         self.rescore = ranker.version and ranker.version.rescore
 
     def check(self, unchanged: Callable[[], bool]) -> Check:
@@ -171,9 +172,9 @@ class _Checker:
         return self._with_values(probes, [reply["hits"]["hits"] for reply in replies])
 
     def _model_rescorer(self, ask: Ask) -> str:
-        """Of a list of rescorers, the first is the model's; the next only orders ties."""
+        """On the native back end, the second rescorer only orders ties."""
         text = mustache.render(self.rescore or "", ask.values)
-        return dump_json(orjson.loads(text)[0]).decode() if text.startswith("[") else text
+        return dump_json(orjson.loads(text)[0]).decode() if self.is_native else text
 
     def _searched(self, probes: Sequence[Probe]) -> list[_Scored]:
         """Real searches, less the first pass's small part in their scores."""

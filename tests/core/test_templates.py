@@ -50,7 +50,8 @@ def test_a_search_template_falls_back_on_defaults(default, listed):
 
 
 def test_sections_and_join():
-    text = "{{#items}}[{{.}}]{{/items}}{{^items}}none{{/items}} {{#join delimiter='|'}}items{{/join delimiter='|'}} {{a.b}}"
+    text = "{{#items}}[{{.}}]{{/items}}{{^items}}none{{/items}} "
+    text += "{{#join delimiter='|'}}items{{/join delimiter='|'}} {{a.b}}"
     assert mustache.render(text, {"items": ["x", 'y"'], "a": {"b": 1}}) == '[x][y\\"] x|y\\" 1'
     assert mustache.render(text, {}) == "none  "
     assert mustache.parameters(text) == {"items": True, "a": True}

@@ -15,7 +15,11 @@ class Plan:
     store: Callable[[], None] = lambda: None
 
 
-def query_rescore(model: Model, rescore_query: str) -> str:
-    """The first pass keeps a tiny weight: it orders tied scores, and the hits past the window."""
-    weights = f'"query_weight": {model.tie_weight!r}, "rescore_query_weight": 1, "score_mode": "total"'
-    return f'{{"window_size": {model.window}, "query": {{"rescore_query": {rescore_query} , {weights} }} }}'
+def query_rescore(model: Model, *queries: str) -> str:
+    """Rescorers whose scores add up. The first pass keeps a tiny weight: it orders ties, and hits past the window."""
+    rescorers = [
+        f'{{"window_size": {model.window}, "query": {{"rescore_query": {query} , '
+        f'"query_weight": {1 if place else model.tie_weight!r} }} }}'
+        for place, query in enumerate(queries)
+    ]
+    return f"[ {' , '.join(rescorers)} ]"

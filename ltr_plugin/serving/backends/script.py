@@ -15,4 +15,4 @@ def plan(cluster: Cluster, model: Model, origin: Origin, model_id: str) -> Plan:
         for script_id, source in export.scripts.items():
             scripts.put_score_script(cluster, script_id, source)
 
-    return Plan(query_rescore(model, export.rescore_query), [("script", name) for name in export.scripts], store)
+    return Plan(query_rescore(model, *export.rescore_queries), [("script", name) for name in export.scripts], store)
