@@ -97,7 +97,7 @@ def boost(folds: Sequence[Fold], edges: Sequence[Edges], rounds: int, seed: int,
     which there is no room.
     """
     grown: list[Sequence[Tree]] = []
-    curves, shares = [], []
+    curves, shares = list[list[float]](), list[int]()
 
     def grow(fold: Fold, own: Edges, most: int) -> None:
         job = fold.job(binned(fold.data.matrix, own) if own else fold.data.matrix, most, seed, advance)

@@ -35,7 +35,7 @@ def tune(trials: Trials, default: Recipe, deadline: float, *, any_objective: boo
     """
     if not learner_named(default.learner).boosted or time.monotonic() >= deadline:
         return Tuning(default, 0, 0.0)
-    learners = OBJECTIVES if any_objective else (default.learner,)
+    learners = tuple(dict.fromkeys([default.learner, *OBJECTIVES * any_objective]))
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     try:
@@ -56,9 +56,9 @@ def _search(
 ) -> list[tuple[Recipe, np.ndarray]]:
     """Each recipe tried, with each validation query's NDCG. The default is first, then one change at a time."""
     start = {**vars(default.shape), "learner": default.learner, "unjudged": default.unjudged, "prior": default.prior}
-    changes = [{"learner": name} for name in learners if name != default.learner]
-    for change in [{}, *changes, {"max_depth": default.shape.max_depth + 1}]:
-        study.enqueue_trial(start | change)
+    for name in learners:
+        study.enqueue_trial(start | {"learner": name})
+    study.enqueue_trial(start | {"max_depth": default.shape.max_depth + 1})
     tried, longest = list[tuple[Recipe, np.ndarray]](), 0.0
     with task("Tuning", MOST_TRIALS) as advance:
         while not tried or (len(study.trials) < MOST_TRIALS and time.monotonic() + longest < deadline):
