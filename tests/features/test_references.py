@@ -26,7 +26,7 @@ INDEX = Index("shop", {"shop": {"mappings": {"properties": PROPERTIES}, "setting
         ({"term": {"source": "web"}}, ["source"]),
         ({"nested": {"path": "reviews", "query": {"match": {"reviews.text": "x"}}}}, ["reviews", "reviews.text"]),
         ({"function_score": {"functions": [{"gauss": {"added": {"scale": "1d"}}}]}}, ["added"]),
-        ({"script_score": {"script": {"source": "doc['a'].value + doc[params.f].value", "params": {"f": "b"}}}}, ["a", "b"]),
+        ({"script_score": {"script": {"source": "doc['a'] + doc[params.f]", "params": {"f": "b"}}}}, ["a", "b"]),
         ({"term_stat": {"expr": "tf", "terms": ["{{q}}"], "fields": ["title"]}}, ["title"]),
         ({"match": {"title_{{language}}": "{{q}}"}}, []),
         ('{"bool": {"should": [{{#brand}}{"term": {"maker": "{{brand}}"}}{{/brand}}]}}', ["maker"]),

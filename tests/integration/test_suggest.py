@@ -10,8 +10,12 @@ import ltr_plugin
 from ltr_plugin.cluster import indices
 from ltr_plugin.cluster.feature_logger import Ask, FeatureLogger
 from ltr_plugin.core import mustache
+from ltr_plugin.core.examples import origin_of
 from ltr_plugin.core.first_pass import FirstPass
+from ltr_plugin.core.inlining import inlined
+from ltr_plugin.core.model import Model
 from ltr_plugin.core.queries import always_matching
+from ltr_plugin.core.trees import LEAF, Tree, Trees
 from tests.integration.conftest import put_documents
 
 THINGS = ["lamp", "chair", "table", "shelf", "desk", "sofa"]
@@ -187,3 +191,25 @@ def test_an_empty_index_is_refused(engine, make_index):
     index = make_index({"gone": None}, {"title": {"type": "text"}})
     with pytest.raises(ltr_plugin.LtrError, match="no documents"):
         suggested(engine, index)
+
+
+@pytest.mark.backends("script", "plugin")
+def test_every_suggested_feature_is_served_as_it_was_logged(cluster, shop, name):
+    featureset = suggested(cluster, shop)
+    texts = ["red lamp", "acme desk 1990", "fine sofa with a tail", "blu chiar"]
+    judgments = pd.DataFrame({"query": texts, "doc_id": "0", "relevance": 1})
+    examples = ltr_plugin.log_features(judgments, index=shop, featureset=featureset, cluster=cluster)
+    means = examples[featureset.names].mean().clip(lower=1e-3)
+    stumps = [
+        Tree([column, LEAF, LEAF], [mean * 1.001, 0, 0], [1, 0, 0], [2, 0, 0], [0, 0, 0.01 + column / 1000], [2, 1, 1])
+        for column, mean in enumerate(means)
+    ]
+    model = Model(Trees(tuple(stumps)), tuple(featureset.names), origin_of(examples))
+    predicted = examples.assign(predicted=model.predict(examples[featureset.names].to_numpy("float32")))
+    ltr_plugin.upload(model, name=name, cluster=cluster)
+    for text, rows in predicted[predicted["rank"] > 0].groupby("query"):
+        body = {"id": name, "params": {"keywords": text, "size": 100}}
+        served = {hit["_id"]: hit["_score"] for hit in cluster.search(shop, body, template=True)["hits"]["hits"]}
+        assert served == pytest.approx(dict(zip(rows["doc_id"], rows["predicted"], strict=True)), abs=1e-4)
+    if cluster.backend == "script":
+        assert all(inlined(feature) for feature in featureset.features if feature.text.startswith('{"script_score'))

@@ -92,7 +92,7 @@ def suggest_features(
         defaults={name: value for suggestion in chosen for name, value in suggestion.defaults.items()},
         encoders={name: encoder for suggestion in chosen for name, encoder in suggestion.encoders.items()},
     )
-    # Judged by the first pass alone: the other features always read `keywords`.
+    # Of several parameters, only the judgments' columns can show which one is the query text.
     if judgments is None and len(first_pass.parameters) > 1:
         return featureset
     columns = [] if judgments is None else parameter_columns(judgments)
