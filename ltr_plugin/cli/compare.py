@@ -8,6 +8,7 @@ import typer
 from ltr_plugin.cli import display
 from ltr_plugin.cli.command import Output
 from ltr_plugin.cli.evaluate import Depth, Examples, FirstPassFile, Index, Judgments, show_notes
+from ltr_plugin.cli.options import RulesFile
 
 if TYPE_CHECKING:
     from ltr_plugin.evaluation.comparison import Comparison, SystemResult
@@ -31,6 +32,7 @@ def compare(
     report: Annotated[Path | None, typer.Option(help="Write a self-contained HTML report.")] = None,
     output: Annotated[Path | None, typer.Option(help="Write the comparison as JSON, with every query.")] = None,
     first_pass: FirstPassFile = None,
+    rules: RulesFile = None,
     depth: Depth = None,
     timed_queries: Annotated[int, typer.Option(min=0, help="Searches to time on each live system.")] = 200,
     alpha: Annotated[float, typer.Option(help="The accepted chance of calling equal systems different.")] = 0.05,
@@ -51,6 +53,7 @@ def compare(
         report=report,
         output=output,
         first_pass=first_pass,
+        rules=rules,
         depth=depth,
         timed_queries=timed_queries,
         alpha=alpha,

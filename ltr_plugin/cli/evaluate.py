@@ -7,6 +7,7 @@ import typer
 
 from ltr_plugin.cli import display
 from ltr_plugin.cli.command import Output
+from ltr_plugin.cli.options import RulesFile
 
 if TYPE_CHECKING:
     from ltr_plugin.evaluation import Evaluation
@@ -41,6 +42,7 @@ def evaluate(
         typer.Option(help="ndcg, ndcg_exp, map, mrr, precision, recall, err or judged, as in ndcg@10. Repeatable."),
     ] = None,
     first_pass: FirstPassFile = None,
+    rules: RulesFile = None,
     depth: Depth = None,
     per_query: Annotated[Path | None, typer.Option(help="Write each query's values to this table.")] = None,
 ) -> Output:
@@ -55,6 +57,7 @@ def evaluate(
         model=model,
         metrics=metric,
         first_pass=first_pass,
+        rules=rules,
         depth=depth,
         per_query=per_query,
         cluster=cluster,
@@ -72,6 +75,9 @@ def _show(result: "Evaluation") -> None:
         display.table(["Metric", "first-pass", result.name, "Change"], rows)
     else:
         display.table(["Metric", result.name], result.metrics.items())
+    if changes := result.rule_changes:
+        rows_by_rule = [[rule, *(f"{change:+.4f}" for change in each.values())] for rule, each in changes.items()]
+        display.table(["Rule", *result.metrics], rows_by_rule, "\nChange from the model with no rules:")
     show_notes(result.notes)
 
 

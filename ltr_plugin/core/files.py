@@ -35,6 +35,14 @@ def open_bytes(path: PathLike) -> Iterator[IO[bytes]]:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
 
 
+def read_bytes(path: PathLike, limit: int) -> bytes:
+    with open_bytes(path) as stream:
+        data = stream.read(limit + 1)
+    if len(data) > limit:
+        raise InputError(f"{path} is larger than the limit of {limit // 2**20} MB for this kind of file.")
+    return data
+
+
 @contextmanager
 def atomic_path(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path that replaces `path` only if the block finishes."""

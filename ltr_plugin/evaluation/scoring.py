@@ -18,6 +18,7 @@ class Evaluation:
 
     `lists` says what was ranked: `run`, `live`, `candidates` (what would be served, worked out from examples) or
     `judged` (the judged documents alone). `first_pass` holds the same means without the model, where known.
+    `rule_changes` holds how each business rule, and all together, changes them.
     """
 
     name: str
@@ -31,6 +32,7 @@ class Evaluation:
     notes: tuple[str, ...]
     lists: str = "run"
     first_pass: Mapping[str, float] | None = None
+    rule_changes: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     backend: str | None = None
 
     def to_dict(self) -> dict[str, Any]:

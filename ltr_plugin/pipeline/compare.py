@@ -17,6 +17,8 @@ from ltr_plugin.core.reliability import Reliability, reliability
 from ltr_plugin.evaluation import Comparison, compare_runs
 from ltr_plugin.evaluation.comparing import DEFAULT_METRIC, query_groups
 from ltr_plugin.evaluation.lists import Run
+from ltr_plugin.pipeline.rule_costs import with_rule_variants
+from ltr_plugin.pipeline.rule_files import rules_from
 from ltr_plugin.pipeline.systems import FIRST_PASS, Given, Systems, Trial, named, search_depth
 
 TIMED_QUERIES = 200
@@ -35,6 +37,7 @@ def compare(
     report: PathLike | None = None,
     output: PathLike | None = None,
     first_pass: FirstPass | dict[str, Any] | PathLike | None = None,
+    rules: Any = None,
     depth: int | None = None,
     timed_queries: int = TIMED_QUERIES,
     alpha: float = 0.05,
@@ -46,20 +49,25 @@ def compare(
 
     `systems` lists them, or maps a name to each. One system alone is compared with the first pass. The baseline
     is the first pass if it is there, else the first system. Of several `metrics`, the first is tested.
+    With `rules`, each live model is also compared with each rule alone, and with all.
     """
     chosen, given = parse_metrics(metrics or DEFAULT_METRIC), named(systems)
     if baseline:
         baseline, given = _with_baseline(baseline, given)
-    if len(given) == 1 and (index or examples is not None):
+    rules = rules_from(rules)
+    if len(given) == 1 and not rules and (index or examples is not None):
         given.setdefault(FIRST_PASS, FIRST_PASS)
-    if len(given) < 2:
+    if len(given) < 2 and not rules:
         raise InputError(f"Name at least two systems: run files, live models, versions (NAME@v2) or {FIRST_PASS}.")
     trial = Trial(judgments, examples=examples, index=index, first_pass=first_pass, cluster=cluster)
     opened = trial.open(given)
+    if rules:
+        opened = trial.open(with_rule_variants(opened, rules))
     if by:
         query_groups(trial.judged, by)  # a wrong column fails before the searches
     models = {name: system.model for name, system in opened.items() if system.model}
-    calibrated = {name: model for name, model in models.items() if report and model.calibration}
+    ruled = {name for name, system in opened.items() if system.ranker and system.ranker.rules}
+    calibrated = {name: model for name, model in models.items() if report and model.calibration and name not in ruled}
     if not depth and all(metric.depth for metric in chosen):
         # The report reads further down the lists, which changes no figure while every metric has a depth.
         windows = [model.window for model in calibrated.values()]

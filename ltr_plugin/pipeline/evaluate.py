@@ -17,6 +17,8 @@ from ltr_plugin.core.model import Model
 from ltr_plugin.core.sheets import write_sheet
 from ltr_plugin.evaluation import Evaluation
 from ltr_plugin.pipeline.inputs import model_from
+from ltr_plugin.pipeline.rule_costs import with_rule_variants
+from ltr_plugin.pipeline.rule_files import rules_from
 from ltr_plugin.pipeline.systems import FIRST_PASS, Given, System, Trial, search_depth
 
 
@@ -29,6 +31,7 @@ def evaluate(
     model: Model | PathLike | None = None,
     metrics: str | Iterable[str] | None = None,
     first_pass: FirstPass | dict[str, Any] | PathLike | None = None,
+    rules: Any = None,
     depth: int | None = None,
     per_query: PathLike | None = None,
     cluster: Any = None,
@@ -55,7 +58,9 @@ def evaluate(
         given[FIRST_PASS] = FIRST_PASS
         lists = "live"
     systems = trial.open(given)
-    result, *beside = (
+    if rules := rules_from(rules):
+        systems = trial.open(with_rule_variants(systems, rules))
+    results = [
         evaluation.evaluate_run(
             trial.judged,
             trial.lists(name, system, trial.run(system, depth or search_depth(chosen))),
@@ -64,13 +69,20 @@ def evaluate(
             model=system.model,
         )
         for name, system in systems.items()
-    )
+    ]
+    beside = results.pop() if len(results) > 1 else None
+    result, plain = results[-1], results[0].metrics
+    costs = {
+        each.name.removeprefix(f"{model} + "): {label: each.metrics[label] - plain[label] for label in plain}
+        for each in results[1:]
+    }
     if per_query:
         write_sheet(result.per_query, per_query)
     return replace(
         result,
         lists=lists,
-        first_pass=beside[0].metrics if beside else None,
+        first_pass=beside and beside.metrics,
+        rule_changes=costs,
         backend=trial.backend(systems),
         notes=(*result.notes, *trial.notes(systems)),
     )

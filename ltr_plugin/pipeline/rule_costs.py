@@ -1,4 +1,4 @@
-"""What business rules cost a live model in ranking quality."""
+"""A live model with each business rule, so that `evaluate` and `compare` can show what the rules cost."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -8,23 +8,21 @@ from ltr_plugin.core.rules import Rule
 from ltr_plugin.pipeline.systems import System
 
 
-def with_rules(system: System, rules: Sequence[Rule]) -> System:
-    """The same version with these rules in place of its own."""
+def with_rule_variants(systems: Mapping[str, System], rules: Sequence[Rule]) -> dict[str, System]:
+    """Each live model becomes itself with no rules, then with each rule alone, then with all."""
     from ltr_plugin.serving.opening import ranker_for
 
-    ranker = system.ranker
-    assert ranker and ranker.version and ranker.model
-    return replace(system, ranker=ranker_for(ranker.cluster, ranker.index, ranker.version, ranker.model, rules))
-
-
-def rule_variants(systems: Mapping[str, System], rules: Sequence[Rule]) -> dict[str, tuple[str, System]]:
-    """Each live model with each rule alone, then with all, by label; beside each, the model's own name."""
-    models = {name: system for name, system in systems.items() if system.ranker and system.ranker.model}
-    if not models:
+    choices = {"": (), **{f" + {rule.name}": (rule,) for rule in rules}}
+    if len(rules) > 1:
+        choices[" + all rules"] = tuple(rules)
+    varied = {}
+    for name, system in systems.items():
+        if not (ranker := system.ranker) or not ranker.version or not ranker.model:
+            varied[name] = system
+            continue
+        for label, chosen in choices.items():
+            ruled = ranker_for(ranker.cluster, ranker.index, ranker.version, ranker.model, chosen)
+            varied[name + label] = replace(system, ranker=ruled)
+    if len(varied) == len(systems):
         raise InputError("Rules shape a live model's list. Give --index and a model's name.")
-    choices = {rule.name: (rule,) for rule in rules} | ({"all rules": tuple(rules)} if len(rules) > 1 else {})
-    return {
-        f"{name} + {label}": (name, with_rules(system, chosen))
-        for name, system in models.items()
-        for label, chosen in choices.items()
-    }
+    return varied

@@ -103,6 +103,7 @@ class Trial:
 
     def run(self, system: System, depth: int) -> Run:
         if system.ranker:
+            self._check_no_leak(system.ranker)
             return system.ranker.run(self._queries(system.ranker), depth)
         assert system.run is not None
         return system.run
@@ -131,7 +132,10 @@ class Trial:
         return {name: values[-count:] for name, values in times.items()}
 
     def backend(self, systems: Mapping[str, System]) -> str | None:
-        return self.cluster.backend if any(system.ranker for system in systems.values()) else None
+        """Those that the live versions were uploaded to; for the first pass alone, the cluster's."""
+        rankers = [system.ranker for system in systems.values() if system.ranker]
+        backends = dict.fromkeys(ranker.version.backend for ranker in rankers if ranker.version)
+        return (", ".join(backends) or self.cluster.backend) if rankers else None
 
     def titles(self, ids: Sequence[str]) -> Mapping[str, str]:
         if not self.index:
@@ -156,6 +160,14 @@ class Trial:
             if origin and system.model and system.model.window > origin.candidates
         ]
 
+    def _check_no_leak(self, ranker: "Ranker") -> None:
+        from ltr_plugin.cluster.indices import describe
+        from ltr_plugin.features.behaviour import check_no_leak
+
+        if ranker.model and "labelled_by" in self.judged.frame:
+            for member in describe(self.cluster, ranker.index).members.values():
+                check_no_leak(member["mappings"], ranker.inputs, self.judged.frame)
+
     def _queries(self, ranker: "Ranker") -> list[Query]:
         return queries_of(self.judged.frame, ranker.parameters)
 
@@ -177,10 +189,9 @@ class Trial:
         return self.open_live(name)
 
     def open_live(self, name: str) -> System:
-        from ltr_plugin.serving.ranker import Ranker
+        from ltr_plugin.serving.opening import open_ranker
 
-        assert self.index
-        ranker = Ranker.open(self.cluster, self.index, name)
+        ranker = open_ranker(self.cluster, self.index, name)
         return System(ranker=ranker, model=ranker.model)
 
     def _open_first_pass(self, others: Iterable[System]) -> System:

@@ -68,12 +68,6 @@ class Ranker:
         first_pass = first_pass or indices.default_first_pass(cluster, indices.describe(cluster, index))
         return Ranker(cluster, index, first_pass, first_pass.inputs(featureset, alone=True))
 
-    @staticmethod
-    def open(cluster: Cluster, index: str | None, reference: str) -> "Ranker":
-        from ltr_plugin.serving.opening import open_ranker
-
-        return open_ranker(cluster, index, reference)
-
     @property
     def parameters(self) -> list[str]:
         return list(self.inputs.parameters)

@@ -100,10 +100,10 @@ class _Checker:
         differences = np.concatenate([np.zeros(0), *map(self._differences, scored)])
         largest = float(differences.max(initial=0))
         if wrong := [part for part in scored if not self._agrees(part)]:
-            suspects = self._suspects(wrong)
+            suspects, count = self._suspects(wrong), np.count_nonzero(~(differences <= SCORE_TOLERANCE))
             blamed += [name for name in suspects if name not in blamed]
             problems.append(
-                f"{np.count_nonzero(~(differences <= SCORE_TOLERANCE))} of {len(differences)} engine scores differ from "
+                f"{count} of {len(differences)} engine scores differ from "
                 f"the model's, by up to {largest:.3g}"
                 + (f"; the cause is in {', '.join(suspects)}" if suspects else "")
             )

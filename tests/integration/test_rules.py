@@ -88,3 +88,22 @@ def test_a_faulty_rule_stops_the_upload(cluster, model, name):
         ltr_plugin.upload(model, name, rules=[{"bury": {"tirm": {"brand": "A"}}}], cluster=cluster)
     with pytest.raises(InputError, match="no model named"):
         ltr_plugin.list_models(name, cluster=cluster)
+
+
+def test_evaluate_and_compare_show_what_each_rule_costs(live_cli, cluster, index, model, name, tmp_path):
+    ltr_plugin.upload(model, name, cluster=cluster)
+    (rules := tmp_path / "rules.yaml").write_text("- {name: advert, pin: desk}\n- {name: banned, exclude: d9}\n")
+    (judgments := tmp_path / "judgments.csv").write_text("query,doc_id,grade\nlamp,d1,1\n")
+    options = ["--judgments", judgments, "--index", index, "--model", name, "--rules", rules, "--metric", "mrr@10"]
+    result = live_cli.json("evaluate", *options)
+    assert (result["metrics"], result["first_pass"]) == ({"mrr@10": 0.5}, {"mrr@10": 1.0})
+    assert result["rule_changes"] == {
+        "advert": {"mrr@10": -0.5},
+        "banned": {"mrr@10": 0},
+        "all rules": {"mrr@10": -0.5},
+    }
+    assert "-0.5000" in live_cli.text("evaluate", *options).partition("advert")[2]
+    systems = live_cli.json("compare", *options, "--timed-queries", 0)["systems"]
+    assert {system["name"].removeprefix(name): system["value"] for system in systems} == {
+        "": 1, " + advert": 0.5, " + banned": 1, " + all rules": 0.5,
+    }  # fmt: skip
