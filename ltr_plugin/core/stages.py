@@ -6,6 +6,7 @@ Training fits within these limits and the exporter finds the stages again, so a 
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -68,6 +69,7 @@ class Stage:
     trees: tuple[Tree, ...] = ()
     edges: Mapping[int, frozenset[float]] = field(default_factory=dict)
     table_bytes: int = 0
+    splits: Counter[int] = field(default_factory=Counter)
 
     @property
     def packed(self) -> list[int]:
@@ -80,6 +82,9 @@ class Stage:
         sources = {self.inlined[column].source for column in counts.keys() & self.inlined.keys()}
         size = self.table_bytes + sum(len(source.encode()) for source in sources)
         size += _BYTES_AN_EDGE * sum(counts.values()) + _BYTES_A_FEATURE * len(counts)
+        # A number from LEAF_BASE up, be it a bin or a feature's place, can take a second byte.
+        size += sum(self.splits[column] for column, count in counts.items() if count >= LEAF_BASE)
+        size += self.splits.total() * (len(counts) > LEAF_BASE)
         cells = math.prod(counts[column] + 1 for column in self.packed)
         return cells <= STAGE_CELLS and size <= STAGE_BYTES and max(counts.values(), default=0) <= MAX_EDGES
 
@@ -88,7 +93,8 @@ class Stage:
         for column in np.unique(tree.feature[used]).tolist():
             thresholds = tree.threshold[used & (tree.feature == column)].tolist()
             edges[column] = edges.get(column, frozenset()).union(thresholds)
-        return Stage(self.inlined, (*self.trees, tree), edges, self.table_bytes + tree_bytes(tree))
+        splits = self.splits + Counter(tree.feature[used].tolist())
+        return Stage(self.inlined, (*self.trees, tree), edges, self.table_bytes + tree_bytes(tree), splits)
 
 
 def stages_of(trees: Sequence[Tree], free: Mapping[int, Inlined]) -> Iterator[Stage]:

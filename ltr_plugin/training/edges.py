@@ -10,8 +10,8 @@ from ltr_plugin.core.stages import STAGE_CELLS
 from ltr_plugin.core.trees import Tree
 from ltr_plugin.training.importance import split_gains
 
-MOST_EDGES = 48
-_MOST_INLINED, _MOST_INLINED_EDGES = 32, 400
+MOST_EDGES = 200
+_MOST_INLINED, _MOST_INLINED_EDGES = 32, 600
 # The share of the gain that earns a feature its place in a stage: one computed in the script, and a sub-query.
 _INLINED_SHARE, _QUERY_SHARE = 0.001, 0.004
 

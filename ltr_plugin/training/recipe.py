@@ -34,7 +34,7 @@ class Recipe:
     shape: TreeShape = TreeShape()
     params: Mapping[str, Any] = field(default_factory=dict)
     rounds: int = 500
-    patience: int = 40
+    patience: int = 60
     unjudged: float = 1.0
     prior: float = 0.0
     stages: int = 0

@@ -157,6 +157,12 @@ def test_a_stage_with_all_24_bits_and_a_full_script(check, matrix):
     assert exported.stages == len(exported.scripts) == 1
 
 
+def test_a_full_script_with_bins_that_take_two_bytes(check, matrix):
+    random, price = np.random.default_rng(0), len(QUERIED)
+    thresholds = {column: np.linspace(0, matrix[:, column].max(), 250) for column in (0, price)}
+    assert check(on_grid(random_tree(random, thresholds, 6, 1)) for _ in range(200)).stages == 2
+
+
 def test_a_tree_too_large_for_one_stage(check, matrix):
     thresholds = {column: np.linspace(0, matrix[:, column].max(), 200) for column in range(len(QUERIED))}
     assert check([random_tree(np.random.default_rng(0), thresholds, 8, 1)]).stages > 1
