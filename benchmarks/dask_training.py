@@ -3,6 +3,7 @@
 import json
 import resource
 import sys
+import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -53,18 +54,18 @@ def measure(options: Options) -> Iterator[Figure]:
     with LocalCluster(n_workers=WORKERS, **settings) as cluster, Client(cluster) as client:
         client.run(exec, "import ltr_plugin.training.distributed.boosting, ltr_plugin.training.distributed.pieces")
         idle = sum(client.run(lambda: psutil.Process().memory_info().rss / 2**20).values())
-        short, spread = (trained(rounds, "--scheduler", cluster.scheduler_address) for rounds in (FEW_ROUNDS, ROUNDS))
+        clock = [sum(client.run(time.process_time).values())]
+        for rounds in (FEW_ROUNDS, ROUNDS):
+            spread = trained(rounds, "--scheduler", cluster.scheduler_address)
+            clock.append(sum(client.run(time.process_time).values()))
         workers_mb = sum(client.run(peak_mb).values()) - idle
-    a_round, what = (spread[0] - short[0]) / (ROUNDS - FEW_ROUNDS), f"{millions:g} million rows of {FEATURES} features"
+    short, long = np.diff(clock) / millions
+    a_round, what = (long - short) / (ROUNDS - FEW_ROUNDS), f"{millions:g} million rows of {FEATURES} features"
     yield Figure(f"ndcg@10, one process, {what}", alone[2])
     yield Figure("ndcg@10, two workers less one process", spread[2] - alone[2], target="within 0.005")
     yield Figure(f"{ROUNDS} rounds on two workers", spread[0], "s", alone[0], "one process")
-    yield Figure(
-        "Starting, reading and binning, a million rows",
-        (short[0] - FEW_ROUNDS * a_round) * WORKERS / millions,
-        "core s",
-    )
-    yield Figure("One round, a million rows", a_round * WORKERS / millions, "core s")
+    yield Figure("Workers' reading and binning, a million rows", short - FEW_ROUNDS * a_round, "core s")
+    yield Figure("Workers' round of boosting, a million rows", a_round, "core s")
     yield Figure("Workers' peak memory above idle, a million rows", workers_mb / millions, "MB")
     yield Figure("The client's peak memory", spread[1], "MB")
     yield Figure("One process's peak memory", alone[1], "MB")

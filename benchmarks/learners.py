@@ -1,4 +1,4 @@
-"""Every learner on the same folds: MQ2008's own five, and three cut from MSRD's training queries."""
+"""Every learner on the same folds: MQ2008's own five, and two cut from MSRD's training queries."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,7 @@ from ltr_plugin.pipeline.log_features import log_features
 from ltr_plugin.training.learners import LEARNERS
 
 POINTWISE_FIRST = ["pointwise", *LEARNERS]
-MSRD_QUERIES = 4000
+MSRD_QUERIES = 4200
 
 
 def measure(options: Options) -> Iterator[Figure]:
@@ -28,7 +28,7 @@ def mq2008(options: Options) -> Iterator[Figure]:
 
 def msrd(options: Options) -> Iterator[Figure]:
     examples = msrd_examples(options, int(MSRD_QUERIES * options.scale))
-    yield from _figures("MSRD", compare_learners(examples, learners=POINTWISE_FIRST, folds=3))
+    yield from _figures("MSRD", compare_learners(examples, learners=POINTWISE_FIRST, folds=2))
 
 
 def msrd_examples(options: Options, queries: int) -> pd.DataFrame:

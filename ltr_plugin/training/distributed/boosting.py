@@ -73,7 +73,7 @@ class SpreadFold(Fold):
         if job.watch and job.validation:
             judge, topic, advance = self.judge, f"ltr-plugin-{uuid.uuid4().hex}", job.watch.advance
             client.subscribe_topic(topic, lambda event: advance(1))
-            watch = Watch(lambda scores: float(judge(scores).mean()), job.watch.patience)
+            watch = replace(job.watch, judge=lambda scores: float(judge(scores).mean()), advance=lambda steps: None)
             stopping = [_Stopping(job.validation, watch, topic)]
         booster = xgboost.dask.train(client, params, data, job.rounds, obj=gradients, callbacks=stopping)["booster"]
         if job.watch:

@@ -114,6 +114,7 @@ def _outline(piece: Piece, window: int) -> tuple[pd.DataFrame, pd.Series, dict[s
         "all": len(frame),
         "rows": rescored.sum(),
         "judged": frame["relevance"][rescored].count(),
+        "relevant": (frame["relevance"][rescored] > 0).sum(),
         "weighted": (weights != 1).sum(),
     }
     return outline, frame.groupby("query_id", sort=False).size(), totals

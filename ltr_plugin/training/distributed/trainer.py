@@ -91,8 +91,9 @@ def train_on_dask(
         lowest = min(0, found.outline["relevance"].min())
         lay_out = _Preparation(metric, features, lowest, np.nanmax(outline.relevance, initial=lowest))
         data = lay_out(sample)
-        # The defaults follow the number of all the queries.
-        recipe = trainer.starting_recipe(replace(data, ids=outline.ids), able[learner_named(learner)], backend, window)
+        # The defaults follow the numbers of all the queries and relevant rows.
+        whole = replace(data, ids=outline.ids, gain=np.broadcast_to(1, int(found.totals["relevant"])))
+        recipe = trainer.starting_recipe(whole, able[learner_named(learner)], backend, window)
         recipe = trainer.with_params(
             replace(recipe, unjudged=trainer.unjudged_weight(unjudged, recipe)), dict(params or {})
         )

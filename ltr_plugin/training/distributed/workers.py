@@ -1,5 +1,6 @@
 """A connection to a Dask cluster that fails, and does not hang, when a worker is lost."""
 
+import asyncio
 import threading
 import warnings
 from collections.abc import Iterator
@@ -37,9 +38,7 @@ def dask_workers(scheduler: Any) -> Iterator[tuple[Any, list[str]]]:
             yield client, guard.workers
         except LtrError:
             raise
-        except BaseException as error:
-            if isinstance(error, KeyboardInterrupt | SystemExit):
-                raise
+        except (Exception, asyncio.CancelledError) as error:
             if guard.has_loss.wait(_NOTICE_SECONDS):
                 raise LtrError(
                     f"Lost {guard.loss} during training, which XGBoost cannot go on without. No model was written. "
