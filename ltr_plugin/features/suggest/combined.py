@@ -6,6 +6,7 @@ from ltr_plugin.core.featureset import Feature
 from ltr_plugin.features.suggest.survey import TEXT, Suggestion, Survey, yes_or_no
 
 _FIELDS = 6
+_TIE_BREAKER = 0.3
 
 
 def combined_features(survey: Survey) -> Iterator[Suggestion]:
@@ -16,6 +17,10 @@ def combined_features(survey: Survey) -> Iterator[Suggestion]:
     options, listed = {"query": TEXT, "fields": fields}, ", ".join(fields)
     cross = options | {"type": "cross_fields"}
     note = f"Each query word's best score in {listed}, summed."
+    if survey.long_queries:
+        # In prose, a word that is in the title as well as the body is what the document is about.
+        cross["tie_breaker"] = _TIE_BREAKER
+        note = f"Each query word's best score in {listed}, plus {_TIE_BREAKER} of its others, summed."
     yield Suggestion(Feature("cross_fields", {"multi_match": cross}, note=note), 1.1)
     summed = {"multi_match": options | {"type": "most_fields"}}
     yield Suggestion(Feature("most_fields", summed, note=f"The sum of the BM25 scores of {listed}."), 1.2)
