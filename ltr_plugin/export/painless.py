@@ -1,6 +1,6 @@
 """A tree Model as stored scripts and a rescore query, for an engine with no plugin.
 
-rescore query = bool.should, one clause a stage        the stages' scores add up
+rescorers     = one a stage                            the stages' scores add up
   stage       = script_score(packed, trees)            unpacks the bins, reads doc values, sums the trees
   packed      = bool.should, one clause a feature      its bin, times the earlier features' bin counts
 """
@@ -38,12 +38,10 @@ _RETRAIN = "Train it with `--backend script`, which fits within the limits, or u
 class ScriptExport:
     """Painless sources by id, which is a hash of the source, and the Mustache text that calls them.
 
-    The scores of `rescore_queries` add up to that of `rescore_query`. As rescorers in a row, each has the
-    engine's limit of clauses to itself.
+    The scores of `rescore_queries` add up. As rescorers in a row, each has the engine's limit of clauses to itself.
     """
 
     scripts: dict[str, str]
-    rescore_query: str
     rescore_queries: tuple[str, ...]
     stages: int
 
@@ -57,7 +55,7 @@ class _Part:
 
 
 def export_script(model: Model) -> ScriptExport:
-    """Scripts and a query that matches every document, with `model.predict` as its score."""
+    """Scripts, and queries that match every document with scores that add up to `model.predict`."""
     if not isinstance(model.scorer, Trees):
         raise UnsupportedError(
             "The script back end serves trees only: linear models and networks read exact values, which its bins "
@@ -84,7 +82,7 @@ def export_script(model: Model) -> ScriptExport:
             f"The model's {len(stages)} stages need a search template of {size:,} bytes, and the engine stores "
             f"{MAX_BYTES:,}. Use fewer or shorter features. {_RETRAIN}"
         )
-    return ScriptExport(scripts, query, tuple(clauses) if len(stages) <= _MOST_RESCORERS else (query,), len(stages))
+    return ScriptExport(scripts, tuple(clauses) if len(stages) <= _MOST_RESCORERS else (query,), len(stages))
 
 
 def _stages(trees: Trees, features: Sequence[Feature]) -> list[Stage]:

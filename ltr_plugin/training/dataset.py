@@ -124,7 +124,7 @@ def prepare(examples: pd.DataFrame, metric: str | Metric = "ndcg@10", names: Seq
     Where candidates were logged, a judged document outside them counts only toward the ideal list: such rows are
     mostly relevant, so a model that saw them would learn to like what the first pass scores low.
     """
-    metric, names = _training_metric(metric), _chosen_features(examples, names)
+    metric, names = training_metric(metric), _chosen_features(examples, names)
     require_columns(examples, ["query_id", "doc_id", "relevance"], "The examples")
     if examples.empty or examples["query_id"].hasnans:
         raise InputError("The examples have no rows." if examples.empty else "Some examples have no query_id.")
@@ -166,7 +166,7 @@ def prepare(examples: pd.DataFrame, metric: str | Metric = "ndcg@10", names: Seq
     )
 
 
-def _training_metric(label: str | Metric) -> Metric:
+def training_metric(label: str | Metric) -> Metric:
     metric = Metric.parse(label)
     if metric.name not in ("ndcg", "ndcg_exp"):
         raise InputError(f"Training is judged by ndcg@K or ndcg_exp@K, not {metric.label}.")

@@ -83,6 +83,7 @@ def _record(examples: pd.DataFrame, fit: Fit, seed: int) -> dict[str, Any]:
         },
         "stages": list(fit.stages) if recipe.stages else [],
         "curve": {"metric": data.metric.label, "validation": [round(x, 6) for x in fit.curve], "best": fit.best},
-        "importance": importance(trees, data.names),
+        # Of what was learned: the first pass's own tree would dwarf it.
+        "importance": importance(trees[-sum(fit.stages) :], data.names),
         "model_labellers": model_labellers(examples),
     }

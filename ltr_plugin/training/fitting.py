@@ -16,12 +16,13 @@ from ltr_plugin.training.dataset import Dataset
 from ltr_plugin.training.learners import learner_named
 from ltr_plugin.training.learners.xgboost_format import quick_scores
 from ltr_plugin.training.prior import first_pass_tree
-from ltr_plugin.training.recipe import Recipe
+from ltr_plugin.training.recipe import FEW_QUERIES, Recipe
 from ltr_plugin.training.stages import next_stage
 
 # At 32 bytes a node, two models of this size fit the plugin's cache of 10 MB, as they must during a promotion.
 MAX_NODES = 150_000
-LEAST_STAGE_GAIN = 0.0005
+# What a further stage must add: on few queries, enough not to be noise.
+LEAST_STAGE_GAIN, _LEAST_GAIN_ON_FEW = 0.0005, 0.003
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,13 +93,14 @@ def _grow(folds: Sequence[Fold], costs: Mapping[str, float], seed: int) -> tuple
     recipe = folds[0].recipe
     figure = _start_from_first_pass(folds, seed)
     curve, unused, stages = list[float](), list[float](), list[int]()
+    least_gain = LEAST_STAGE_GAIN if folds[0].data.queries >= FEW_QUERIES else _LEAST_GAIN_ON_FEW
     for stage in range(max(recipe.stages, 1)):
         run: Run | None
         if recipe.stages:
             run = next_stage(folds, costs, seed + stage, f"Training stage {stage + 1}")
         else:
             run = boost(folds, [{}] * len(folds), recipe.rounds, seed, _within_cache, "Training")
-        if run is None or run.curve[run.best - 1] < figure + LEAST_STAGE_GAIN * bool(stages):
+        if run is None or run.curve[run.best - 1] < figure + least_gain * bool(stages):
             unused = run.curve if run else []
             break
         for fold, trees in zip(folds, run.trees, strict=True):

@@ -12,7 +12,7 @@ from ltr_plugin.training.learners import DEFAULT_LEARNER
 
 FEW_QUERIES = 2000
 MOST_STAGES = 3
-_MOST_ROWS_TO_FOLD = 120_000
+_FOLDS_BY_ROWS = ((20_000, 5), (120_000, 3))
 _FEW_RELEVANT = 2500
 # Among clicks, an unjudged candidate was never shown. At full weight it would teach the old ranking.
 _UNSHOWN_WEIGHT = 0.05
@@ -46,9 +46,9 @@ def default_recipe(data: Dataset, window: int) -> Recipe:
     """Few queries get shallow, slow, randomised trees that start from the first pass, and cross-validation."""
     recipe = Recipe(data.names, window, unjudged=_UNSHOWN_WEIGHT if data.from_clicks else 1.0)
     if data.queries >= FEW_QUERIES:
-        return replace(recipe, shape=TreeShape(6, 0.15, reg_lambda=5.0))
+        return replace(recipe, shape=TreeShape(6, 0.15, reg_lambda=5.0), stages=MOST_STAGES)
     boldness = int(np.clip(round(np.count_nonzero(data.gain) / _FEW_RELEVANT), 1, 3))
     columns = float(np.clip(6 / len(data.names), 0.3, 1))
     shape = TreeShape(2 + boldness, 0.03 * boldness, 0.7, columns, min(1.0, data.queries / 500), reg_lambda=5.0)
-    folds = 5 if len(data) <= _MOST_ROWS_TO_FOLD else 1
-    return replace(recipe, shape=shape, patience=100 // boldness, prior=1.0, folds=folds)
+    folds = next((count for rows, count in _FOLDS_BY_ROWS if len(data) <= rows), 1)
+    return replace(recipe, shape=shape, patience=100 // boldness, prior=1.0, folds=folds, stages=2)

@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -38,9 +37,6 @@ class Candidate:
     ndcg: float
     ms: float | None = None
     stages: int | None = None
-
-    def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"features": list(self.features)}
 
 
 @dataclass(frozen=True)

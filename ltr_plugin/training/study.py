@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,8 @@ DEFAULT_SECONDS = 120
 _TRIAL_ROWS_A_SECOND = 2000
 _SELECTION_SHARE = 0.6
 _IDLE_TREES = 0.0002
+_ROUNDS_ON_FOLDS = 300
+_PLOTTED = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,18 +73,30 @@ class Study:
         chosen, recipe = candidate or self.best, self.tuning.recipe
         stages = recipe.stages and (chosen.stages or recipe.stages)
         recipe = replace(recipe, features=chosen.features, window=chosen.window, stages=stages, slack=_IDLE_TREES)
-        if chosen.trees and learner_named(recipe.learner).boosted:
-            recipe = in_rounds(recipe, chosen.trees)
+        if learner_named(recipe.learner).boosted:
+            recipe = in_rounds(recipe, chosen.trees or (_ROUNDS_ON_FOLDS if recipe.folds > 1 else recipe.rounds))
         costs = self.prices.feature_ms(chosen.window) if self.prices else None
         fitted = fit(self.data, recipe, self.held, self.seed, refit=recipe.folds > 1, costs=costs)
         notes = {
             "backend": self.backend,
             "split": self.split,
-            "tuning": {"trials": self.tuning.trials, "gain": self.tuning.gain, "features_tried": len(self.data.names)},
-            "frontier": [point.to_dict() for point in self.frontier],
+            "tuning": {"trials": self.tuning.trials, "gain": self.tuning.gain},
         }
         model = finish(self.examples, fitted, self.seed, notes)
-        return replace(model, record={**model.record, "estimated_ms": self.search_ms(model)})
+        ms = self.search_ms(model)
+        counts = model.record["counts"] | {"features": len(self.data.names)}
+        added = {"counts": counts, "estimated_ms": ms, "tradeoff": self._tradeoff(model, ms)}
+        return replace(model, record={**model.record, **added})
+
+    def _tradeoff(self, model: Model, ms: float | None) -> list[dict[str, Any]]:
+        """For the report: some of the frontier, and the model itself."""
+        places = np.linspace(0, len(self.frontier) - 1, min(len(self.frontier), _PLOTTED)).round().astype(int)
+        points = [(one.features, one.window, one.ms, one.ndcg, False) for one in map(self.frontier.__getitem__, places)]
+        points.append((model.features, model.window, ms, model.record["validation"]["model"], True))
+        return [
+            {"label": f"{len(features)} features, top {window}", "ms": time, "quality": ndcg, "chosen": chosen}
+            for features, window, time, ndcg, chosen in points
+        ]
 
     def search_ms(self, model: Model) -> float | None:
         """A whole search with this model, estimated from its real trees and stages."""
@@ -105,13 +120,16 @@ def explore(
     metric: str = "ndcg@10",
     split: str = "query",
     seed: int = 0,
+    tuned: bool = True,
 ) -> Study:
     """Try sets of features, then settings, for about `seconds`. `Study.train` then fits a choice.
 
     `costs` are the features' search times at one or more windows. `window` is the widest to consider.
-    Without a `learner`, XGBoost's objective is chosen too.
+    Without a `learner`, XGBoost's objective is chosen too. Unless `tuned`, all the time goes to features:
+    settings that suit the best model say little about one cut down to a latency budget.
     """
     started, backend = time.monotonic(), trainer.backend_for(examples, backend)
+    trainer.check_options(learner or DEFAULT_LEARNER, backend, metric, seed)
     window = trainer.window_for(examples, window)
     data = prepare(examples, metric).within(window)
     recipe = trainer.starting_recipe(data, learner or DEFAULT_LEARNER, backend, window)
@@ -119,12 +137,12 @@ def explore(
     trials = Trials.on(data, held, int(seconds * _TRIAL_ROWS_A_SECOND), seed)
     steps = []
     with task("Choosing features") as advance:
-        deadline = started + seconds * _SELECTION_SHARE
+        deadline = started + seconds * (_SELECTION_SHARE if tuned else 1)
         for step in selection.eliminate(trials, recipe, _feature_costs(data, recipe, prices), deadline):
             steps.append(step)
             advance(1)
     best = selection.enough(steps, cautious=trials.sampled or recipe.folds > 1)
-    tuning = tune(trials, replace(recipe, features=best.features), started + seconds, any_objective=not learner)
+    tuning = tune(trials, replace(recipe, features=best.features), started + seconds * tuned, any_objective=not learner)
     depth = tuning.recipe.shape.max_depth * learner_named(recipe.learner).boosted
     frontier = selection.frontier(steps, prices, depth) if prices else []
     return Study(examples, data, held, tuning, best, frontier, prices, backend, split, seed)

@@ -11,7 +11,7 @@ from ltr_plugin.core.errors import InputError, UnsupportedError, choose
 from ltr_plugin.core.examples import origin_of
 from ltr_plugin.core.model import DEFAULT_WINDOW, Model
 from ltr_plugin.core.progress import log
-from ltr_plugin.training.dataset import Dataset, prepare
+from ltr_plugin.training.dataset import Dataset, prepare, training_metric
 from ltr_plugin.training.finishing import finish
 from ltr_plugin.training.fitting import fit
 from ltr_plugin.training.learners import DEFAULT_LEARNER, learner_named
@@ -42,10 +42,10 @@ def train(
 
     `backend` defaults to the one that logged the examples. `validation` holds other queries' examples, to stop on.
     """
-    if not 0 <= seed < 2**31 - MOST_STAGES:
-        raise InputError(f"The seed must be from 0 to {2**31 - MOST_STAGES - 1}, not {seed}.")
+    backend = backend_for(examples, backend)
+    check_options(learner, backend, metric, seed)
     examples = examples if validation is None else _joined(examples, validation)
-    data, backend = prepare(examples, metric, features), backend_for(examples, backend)
+    data = prepare(examples, metric, features)
     recipe = starting_recipe(data, learner, backend, window_for(examples, window))
     recipe = with_params(replace(recipe, unjudged=unjudged_weight(unjudged, recipe)), dict(params or {}))
     if validation is None:
@@ -54,6 +54,19 @@ def train(
         held, split = [pd.Index(data.ids).isin(validation["query_id"].unique())], "given"
     fitted = fit(data, recipe, held, seed, refit=recipe.folds > 1 and validation is None)
     return finish(examples, fitted, seed, {"backend": backend, "split": split})
+
+
+def check_options(learner: str, backend: str | None, metric: str, seed: int) -> None:
+    """Fail before any long work."""
+    learner_named(learner)
+    training_metric(metric)
+    if not 0 <= seed < 2**31 - MOST_STAGES:
+        raise InputError(f"The seed must be from 0 to {2**31 - MOST_STAGES - 1}, not {seed}.")
+    if choose(STAGES, backend or "plugin", "back end") and not learner_named(learner).boosted:
+        raise UnsupportedError(
+            f"The script back end serves trees only, and '{learner}' does not make trees. Choose another learner, "
+            "or train with `--backend plugin` or `--backend client`."
+        )
 
 
 def backend_for(examples: pd.DataFrame, backend: str | None) -> str | None:
@@ -79,11 +92,6 @@ def window_for(examples: pd.DataFrame, window: int | None) -> int:
 def starting_recipe(data: Dataset, learner: str, backend: str | None, window: int) -> Recipe:
     """The default recipe, on the features that this learner and back end can use."""
     boosted, stages = learner_named(learner).boosted, choose(STAGES, backend or "plugin", "back end")
-    if stages and not boosted:
-        raise UnsupportedError(
-            f"The script back end serves trees only, and '{learner}' does not make trees. Choose another learner, "
-            "or train with `--backend plugin` or `--backend client`."
-        )
     reasons = dict.fromkeys(() if boosted else data.stand_ins, "it holds the largest float, which only trees can take")
     if backend not in (None, "plugin"):
         only = [feature.name for feature in data.features or () if feature.plugin_only]
@@ -95,7 +103,8 @@ def starting_recipe(data: Dataset, learner: str, backend: str | None, window: in
         log.warning(f"Feature '{name}' is left out: {reason}.")
     if not (names := tuple(name for name in data.names if name not in reasons)):
         raise UnsupportedError(f"No feature is left to train on. For '{data.names[0]}', {reasons[data.names[0]]}.")
-    recipe = replace(default_recipe(data, window), features=names, learner=learner, stages=stages)
+    recipe = replace(default_recipe(data, window), features=names, learner=learner)
+    recipe = replace(recipe, stages=min(stages, recipe.stages))
     return recipe if boosted else replace(recipe, rounds=_EPOCHS, patience=_EPOCH_PATIENCE, folds=1, prior=0.0)
 
 

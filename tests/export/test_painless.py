@@ -58,7 +58,7 @@ def test_query_text_stays_text():
     features = ["title", "body", Feature("length", {"script_score": {"query": {"match_all": {}}, "script": length}})]
     exported = export_script(model_of([Tree.stump(column, 1, 2, 7) for column in range(3)], features))
     text = 't-shirt 3.5" a\\b {{x}} c++'
-    query = json.loads(mustache.render(exported.rescore_query, {"keywords": text}))["script_score"]
+    query = json.loads(mustache.render(exported.rescore_queries[0], {"keywords": text}))["script_score"]
     assert query["script"]["params"]["f2"] == {"q": text}
     assert query["query"]["bool"]["should"][0]["script_score"]["query"] == {"match": {"title": text}}
 

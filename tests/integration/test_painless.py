@@ -113,13 +113,11 @@ def check(engine, index, matrix):
         try:
             for script_id, source in exported.scripts.items():
                 scripts.put_score_script(engine, script_id, source)
-            served = engine_scores(engine, index, exported.rescore_query)
-            in_a_row = sum(engine_scores(engine, index, query) for query in exported.rescore_queries)
+            served = sum(engine_scores(engine, index, query) for query in exported.rescore_queries)
         finally:
             for script_id in exported.scripts:
                 scripts.delete(engine, script_id)
         np.testing.assert_allclose(served, model.predict(matrix), atol=1e-5, rtol=0)
-        np.testing.assert_allclose(in_a_row, served, atol=1e-5, rtol=0)
         return exported
 
     return check
@@ -145,7 +143,7 @@ def test_inlined_features_have_the_engines_own_values_to_the_last_bit(check, mat
     random, columns = np.random.default_rng(0), range(len(QUERIED), len(FEATURES))
     thresholds = thresholds_near(random, matrix, columns, 30)
     exported = check(Tree.stump(column, edge, 0, 2**-10) for column in columns for edge in thresholds[column])
-    assert exported.rescore_query.count("script_score") == 1
+    assert exported.rescore_queries[0].count("script_score") == 1
 
 
 def test_a_stage_with_all_24_bits_and_a_full_script(check, matrix):

@@ -37,7 +37,7 @@ def test_features_that_add_nothing_are_dropped(study):
     model = study.train()
     assert {"signal", "bonus"} <= set(model.features) and len(model.features) <= 3
     assert ndcg(model, examples(seed=1, noise=3)) > 0.97
-    assert b'"frontier"' in dump_json(model.to_dict())
+    assert b'"tradeoff"' in dump_json(model.to_dict())
 
 
 def test_the_frontier_buys_quality_with_time(study):

@@ -1,0 +1,104 @@
+"""`run` with default settings on each collection's `train`, then live on its `test`, on the cluster's back end."""
+
+import json
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from benchmarks.harness import CLI, Figure, Finished, Options, collection_index, main, run_process
+from ltr_plugin.core.tables import queries_of
+from ltr_plugin.judgments.writing import write_judgments
+from ltr_plugin.pipeline import models
+from ltr_plugin.pipeline.compare import compare
+from ltr_plugin.pipeline.connecting import connect
+from ltr_plugin.pipeline.inputs import judgments_from
+from ltr_plugin.pipeline.log_features import log_features
+from ltr_plugin.pipeline.upload import train_upload
+from ltr_plugin.serving.opening import open_ranker
+
+BUDGETS = {"script": "1.25x", "plugin": "1.35x"}
+TIMED_QUERIES, TURNS = 100, 30
+
+
+@contextmanager
+def model_name() -> Iterator[str]:
+    name = f"benchmark-{uuid.uuid4().hex[:8]}"
+    try:
+        yield name
+    finally:
+        if any(listed.version.name == name for listed in models.list_models()):
+            models.delete_model(name, everything=True)
+
+
+def training_file(options: Options, collection: str) -> Any:
+    file = options.data / collection / "train.tsv.gz"
+    if options.scale >= 1:
+        return file
+    judgments = judgments_from(file)
+    ids = judgments["query_id"].unique()
+    part = options.work / f"{collection}.parquet"
+    write_judgments(judgments[judgments["query_id"].isin(ids[: max(50, int(len(ids) * options.scale))])], part)
+    return part
+
+
+def ran(options: Options, collection: str, name: str, *more: Any) -> Finished:
+    """The whole command. Its cache of logged values starts empty, and lasts for one measure."""
+    first_pass = options.data / collection / "first-pass.json"
+    command = [CLI, "run", "--index", collection_index(options, collection), "--name", name, "--json", *more]
+    command += ["--judgments", training_file(options, collection), "--output", options.work / name]
+    command += ["--first-pass", first_pass] * first_pass.is_file()
+    return run_process(command, {"LTR_CACHE_DIR": str(options.work / "cache")})
+
+
+def on_test(options: Options, collection: str, name: str, what: str, target: str) -> Iterator[Figure]:
+    comparison = compare(options.data / collection / "test.tsv.gz", [name], index=collection, timed_queries=0)
+    result = comparison.system(name)
+    assert result.difference
+    against = f"first pass {comparison.baseline.value:.4f}; change {result.difference.interval_text}"
+    yield Figure(f"{what}, {comparison.backend} ({against})", result.value, "ndcg@10", target=target)
+
+
+def added_ms(options: Options, *names: str) -> np.ndarray:
+    """What each name adds to a search, in turns with the first pass; each query counts with its quickest turn."""
+    rankers = [open_ranker(connect(), "msrd", name) for name in names]
+    rankers.append(rankers[0].baseline())
+    queries = queries_of(judgments_from(options.data / "msrd" / "test.tsv.gz"))[:TIMED_QUERIES]
+    times = [[[ranker.time([query])[0] for ranker in rankers] for query in queries] for _ in range(TURNS)]
+    means = np.min(times, axis=0).mean(axis=0)
+    return means[:-1] - means[-1]
+
+
+def small_collections(options: Options) -> Iterator[Figure]:
+    for collection, target in (("cranfield", "no worse"), ("scifact", "better, interval above 0")):
+        with model_name() as name:
+            ran(options, collection, name)
+            yield from on_test(options, collection, name, f"run, {collection}", target)
+
+
+def msrd(options: Options) -> Iterator[Figure]:
+    folder, budget = options.data / "msrd", BUDGETS.get(connect().backend, "1.35x")
+    with model_name() as best, model_name() as quick, model_name() as five:
+        finished = ran(options, "msrd", best)
+        yield Figure("run, msrd, whole command", finished.seconds, "s", target="under 600")
+        yield Figure("run, msrd, peak memory", finished.peak_mb, "MB", target="under 3,000")
+        yield from on_test(options, "msrd", best, "run, msrd", "0.905")
+        chosen = json.loads(ran(options, "msrd", quick, "--latency-budget", budget).stdout)
+        what = f"run, msrd, budget {budget}, {len(chosen['features'])} features, window {chosen['window']}"
+        yield from on_test(options, "msrd", quick, what, "0.849")
+        logging = {"featureset": folder / "five-features.json", "first_pass": folder / "first-pass.json"}
+        train_upload(log_features(training_file(options, "msrd"), index="msrd", candidates=0, **logging), five)
+        best_ms, quick_ms, five_ms = map(float, added_ms(options, best, quick, five))
+        yield Figure("Time that run's msrd model adds to a search", best_ms, "ms")
+        yield Figure(f"The same within {budget}", quick_ms, "ms", five_ms, "five features", "2x")
+
+
+def measure(options: Options) -> Iterator[Figure]:
+    yield from small_collections(options)
+    yield from msrd(options)
+
+
+if __name__ == "__main__":
+    main(measure)
