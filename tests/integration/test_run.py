@@ -1,0 +1,111 @@
+"""`run`, end to end, on a generated shop in which the good products are those with many votes."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ltr_plugin
+from ltr_plugin.core.errors import InputError, LtrError
+from ltr_plugin.pipeline import models, run_latency, run_release
+from ltr_plugin.pipeline import run as running
+from ltr_plugin.pipeline.compare import compare
+
+WORDS = [f"w{number}x" for number in range(60)]
+FIRST_PASS = {"match": {"title": "{{keywords}}"}}
+FEATURES = [
+    {"name": "title", "query": FIRST_PASS},
+    {"name": "votes", "query": {"function_score": {"field_value_factor": {"field": "votes", "missing": 0}}}},
+]
+
+
+@pytest.fixture(scope="module")
+def shop(make_index):
+    random = np.random.default_rng(0)
+    products = {
+        f"p{number}": {"title": " ".join(random.choice(WORDS, random.integers(2, 7))), "votes": int(votes)}
+        for number, votes in enumerate(random.integers(0, 1000, 300))
+    }
+    rows = [
+        (word, word, doc_id, product["votes"] // 334)
+        for word in WORDS
+        for doc_id, product in products.items()
+        if word in product["title"].split()
+    ]
+    index = make_index(products, {"title": {"type": "text"}, "votes": {"type": "integer"}})
+    return index, pd.DataFrame(rows, columns=["query_id", "query", "doc_id", "relevance"])
+
+
+@pytest.fixture
+def run(shop, cluster, name, tmp_path, monkeypatch):
+    measure = running.measure_costs
+    monkeypatch.setattr(running, "measure_costs", lambda *arguments: measure(*arguments[:-1], 0))
+
+    def run(**options):
+        untimed = {"report": None, "timed_queries": 0}
+        monkeypatch.setattr(running, "compare", lambda *given, **named: compare(*given, **named | untimed))
+        defaults = {"featureset": FEATURES, "first_pass": FIRST_PASS, "time_budget": 0, "candidates": 30}
+        return ltr_plugin.run(shop[1], index=shop[0], name=name, output=tmp_path, cluster=cluster, **defaults | options)
+
+    yield run
+    if any(listed.version.name == name for listed in models.list_models(cluster=cluster)):
+        models.delete_model(name, everything=True, cluster=cluster)
+
+
+def test_one_command_makes_a_live_model_whose_figure_is_what_is_served(shop, live_cli, run, name, tmp_path):
+    index, judgments = shop
+    judgments.to_csv(tmp_path / "judgments.csv", index=False)
+    where = ["--index", index, "--judgments", tmp_path / "judgments.csv", "--output", tmp_path / "run"]
+    result = live_cli.json("run", *where, "--name", name, "--time-budget", 0)
+    assert result["promoted"] and result["live"] and result["metrics"]["ndcg@10"] > 0.95
+    assert any("votes" in feature for feature in result["features"])
+    served = live_cli.json(
+        "evaluate", "--index", index, "--model", name, "--judgments", result["files"]["held-out.csv"]
+    )
+    assert served["metrics"]["ndcg@10"] == pytest.approx(result["metrics"]["ndcg@10"])
+    model = ltr_plugin.Model.load(result["files"]["model.json"])
+    assert not model.count_seen(pd.read_csv(result["files"]["held-out.csv"])["query"])
+    assert "Quality against search time" in (tmp_path / "run" / "report.html").read_text()
+
+
+@pytest.mark.backends("script", "plugin")
+def test_an_edited_file_is_used_and_only_a_better_model_replaces_the_live_one(run, tmp_path):
+    first = run()
+    edited = (tmp_path / "features.yaml").read_text().replace("name: votes", "name: fame")
+    (tmp_path / "features.yaml").write_text(edited)
+    (tmp_path / "model.json").write_text("mine")
+    second = run(featureset=None)
+    assert first.promoted and not second.promoted and second.upload.live_number == 1
+    assert "fame" in second.upload.model.features and second.logged.reused_values
+    assert (tmp_path / "features.yaml").read_text() == edited and (tmp_path / "model.json").read_text() == "mine"
+    assert second.files["model.json"].name == "model.new.json"
+
+
+def test_a_name_whose_model_is_no_good_serves_the_first_pass_until_one_is(run, shop, cluster, name, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(running, "decide", lambda *_: run_release.Decision(False, "it is worse"))
+        result = run()
+    assert not result.promoted and result.upload.live_number == result.fallback.version.number == 2
+    served = ltr_plugin.compare(shop[1], [name], index=shop[0], timed_queries=0, cluster=cluster)
+    assert served.system(name).value == pytest.approx(served.baseline.value)
+    assert run().upload.live_number == 3
+
+
+@pytest.mark.backends("script", "plugin")
+def test_a_model_over_the_latency_budget_gives_way_to_a_quicker_one(run, monkeypatch):
+    monkeypatch.setattr(run_latency, "_SECONDS", 0)
+    timed, delays = run_latency._added_ms, [0, 5000]
+    monkeypatch.setattr(run_latency, "_added_ms", lambda *arguments: timed(*arguments) + delays.pop())
+    result = run(latency_budget="1000ms")
+    assert not delays and result.upload.version.number == 1 and result.promoted
+    assert result.latency.first_pass_ms <= result.latency.model_ms <= result.latency.budget_ms == pytest.approx(1000)
+
+
+@pytest.mark.backends("script", "plugin")
+def test_a_failure_leaves_no_version_and_no_file(run, cluster, name, tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="No model fits"):
+        run(latency_budget="0.0001ms")
+    monkeypatch.setattr(run_latency, "_added_ms", lambda *_: 5000)
+    with pytest.raises(LtrError, match="the quickest model adds 5000"):
+        run(latency_budget="1000ms")
+    assert not list(tmp_path.iterdir())
+    assert name not in [listed.version.name for listed in models.list_models(cluster=cluster)]
