@@ -121,6 +121,7 @@ class Cluster:
         *,
         template: bool = False,
         flaw: Flaw | None = None,
+        shape: Any = Any,
     ) -> list[Reply]:
         """A whole reply for each search, in order. Batches follow the pacer, and only what failed is sent again."""
         route, what = path(index, "_msearch") + ("/template" if template else ""), f"a search on '{index}'"
@@ -134,7 +135,7 @@ class Cluster:
                     places = places[:size]
                 self.pacer.wait(size)
                 body = b"".join(_lines(searches[place]) for place in places)
-                reply = self._exchange("POST", route, params, body, NDJSON, (), attempt)
+                reply = self._exchange("POST", route, params, body, NDJSON, (), attempt, shape)
                 if isinstance(reply, Setback):
                     setback = reply
                 else:
@@ -162,6 +163,7 @@ class Cluster:
         content_type: str,
         absent: Collection[int],
         attempt: int,
+        shape: Any = Any,
     ) -> Any:
         """One try: the reply's body, None for a status in `absent`, or a Setback."""
         try:
@@ -176,6 +178,7 @@ class Cluster:
                 raise never_answered(self, error) from error
             return Setback(str(error).rstrip("."), overload=error.timed_out)
         self._has_answered = True
+        reply = replies.parsed(reply, shape if status < 300 else Any)
         if status < 300 and isinstance(reply, dict | list):
             return reply
         if status in absent and not replies.setback(status, reply):

@@ -9,6 +9,7 @@ import numpy as np
 
 from ltr_plugin.cluster import ltr_store
 from ltr_plugin.cluster.connection import Cluster, Reply, Search
+from ltr_plugin.cluster.log_replies import LogReplies
 from ltr_plugin.core import mustache
 from ltr_plugin.core.errors import UnsupportedError
 from ltr_plugin.core.featureset import FeatureSet
@@ -36,9 +37,7 @@ class Dialect(Protocol):
 class PluginLog:
     """Logs through a feature set of its own in the store, which `close` removes."""
 
-    body_keys: Mapping[str, Any] = {
-        "ext": {"ltr_log": {"log_specs": {"name": "f", "named_query": "_f", "missing_as_zero": True}}}
-    }
+    body_keys: Mapping[str, Any] = {"ext": {"ltr_log": {"log_specs": {"name": "f", "named_query": "_f"}}}}
 
     def __init__(self, cluster: Cluster, featureset: FeatureSet) -> None:
         self._cluster, self._featureset = cluster, featureset
@@ -51,11 +50,11 @@ class PluginLog:
         return dump_json(ltr_store.sltr(self._cluster, _name="_f", featureset=self._name, params=params)).decode()
 
     def send(self, index: str, searches: Sequence[Search]) -> list[Reply]:
-        return self._cluster.msearch(index, searches, flaw=_lacks_log)
+        return self._cluster.msearch(index, searches, flaw=_lacks_log, shape=LogReplies)
 
     def read(self, hits: Sequence[Hit]) -> np.ndarray:
         width = len(self._featureset)
-        values = [entry["value"] for hit in hits for entry in hit["fields"]["_ltrlog"][0]["f"][:width]]
+        values = [entry.value for hit in hits for entry in hit["fields"].logs[0].f[:width]]
         return np.array(values, np.float32).reshape(-1, width)
 
     def close(self) -> None:
@@ -109,6 +108,6 @@ def dialect_for(cluster: Cluster, featureset: FeatureSet) -> Dialect:
 
 
 def _lacks_log(reply: Reply) -> str | None:
-    if any("_ltrlog" not in hit.get("fields", ()) for hit in reply["hits"]["hits"]):
+    if not all("fields" in hit and hit["fields"].logs for hit in reply["hits"]["hits"]):
         return "a hit came back without its feature log (_ltrlog)"
     return None

@@ -132,8 +132,9 @@ class FeatureLogger:
             self._ids.update((hit["_seq_no"], hit["_id"]) for hit in found)
         if len(self._ids) > _MAX_REMEMBERED_IDS:
             self._by_number = False
+        known, members = self._ids.get, self._index.members
         for hit in hits:
-            if (doc_id := self._ids.get(hit["_seq_no"])) is None or hit["_index"] not in self._index.members:
+            if (doc_id := known(hit["_seq_no"])) is None or hit["_index"] not in members:
                 return False
             hit["_id"] = doc_id
         return True

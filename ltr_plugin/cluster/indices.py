@@ -60,7 +60,7 @@ class Index:
     def shards(self) -> int:
         return sum(int(member["settings"].get("index.number_of_shards", 1)) for member in self.members.values())
 
-    @property
+    @cached_property
     def window_limit(self) -> int:
         return min(
             int(member["settings"].get(f"index.{setting}", _DEFAULT_WINDOW_LIMIT))

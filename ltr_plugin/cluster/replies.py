@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
+
 from ltr_plugin.core.queries import walk
 
 PASSING_STATUSES = frozenset({429, 502, 503, 504})
@@ -31,6 +33,14 @@ class Setback:
     problem: str
     overload: bool = False
     advice: str = ""
+
+
+def parsed(body: Any, shape: Any = Any) -> Any:
+    """A body as JSON of this shape, else as text. A shape that names few keys is much quicker to read."""
+    try:
+        return msgspec.json.decode(body, type=shape) if isinstance(body, bytes) else msgspec.convert(body, shape)
+    except msgspec.DecodeError:
+        return body.decode(errors="replace") if isinstance(body, bytes) else str(body)
 
 
 def reason(body: Any) -> str:

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 from urllib.parse import quote, urlencode
 
-import orjson
 import urllib3
 from urllib3.exceptions import ConnectTimeoutError, HTTPError, ReadTimeoutError
 
@@ -41,7 +40,7 @@ class Transport(Protocol):
     def send(
         self, method: str, path: str, params: Mapping[str, str], body: bytes | None, content_type: str
     ) -> tuple[int, Any]:
-        """The status, and the body: parsed if it is JSON, else text."""
+        """The status, and the body: as bytes, or as a client has parsed it."""
 
 
 class HttpTransport:
@@ -73,11 +72,7 @@ class HttpTransport:
             reply = self._pool.urlopen(method, target, body, headers, redirect=False, timeout=timeout)
         except HTTPError as error:
             raise self._failure(error) from error
-        data = reply.data if reply.status < 300 else _without_credentials(reply.data, headers)
-        try:
-            return reply.status, orjson.loads(data)
-        except orjson.JSONDecodeError:
-            return reply.status, data.decode(errors="replace")
+        return reply.status, reply.data if reply.status < 300 else _without_credentials(reply.data, headers)
 
     def _failure(self, error: HTTPError) -> ClusterError:
         cause = error.__cause__ or next((part for part in error.args if isinstance(part, Exception)), error)

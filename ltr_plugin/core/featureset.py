@@ -47,6 +47,8 @@ class Feature:
         """Each parameter that it reads, and whether that is a list or an object."""
         if self.language == "mustache":
             return mustache.parameters(self.template)
+        if self.language == "derived_expression":
+            return {name: False for name in self.declared if _mentions(self.text, name)}
         term_lists = [value.get("terms") for key, value in walk(self.template) if key == "term_stat"]
         return {name: name in term_lists for name in self.declared}
 
@@ -150,7 +152,8 @@ class FeatureSet:
         return {
             name
             for feature in self.features
-            for name in feature.declared
+            for name in feature.parameters
+            if feature.language != "mustache"
             if feature.language == "derived_expression" or type(self.defaults.get(name)) in (int, float)
         }
 
@@ -194,11 +197,7 @@ class FeatureSet:
         """The features that a derived or script feature reads directly."""
         if feature.language == "mustache":
             return []
-        return [
-            other
-            for other in self.features
-            if other is not feature and re.search(rf"(?<![\w.]){re.escape(other.name)}(?!\w)", feature.text)
-        ]
+        return [other for other in self.features if other is not feature and _mentions(feature.text, other.name)]
 
     def select(self, names: Iterable[str]) -> "FeatureSet":
         """These features and those that they read, in the set's order."""
@@ -243,6 +242,10 @@ class FeatureSet:
             data.get("defaults") or {},
             data.get("encoders") or {},
         )
+
+
+def _mentions(text: str, name: str) -> bool:
+    return name in text and bool(re.search(rf"(?<![\w.]){re.escape(name)}(?!\w)", text))
 
 
 def _number(value: Any, name: str, text: str) -> float:

@@ -62,7 +62,9 @@ class BlockLogger(ExitStack):
         return block, np.array([block.columns[column] for column in keys.values()]).T
 
     def _log_all(self, queries: Sequence[Values], judged: Sequence[Sequence[str]], keys: Mapping[str, str]) -> Block:
-        tops = self._ask(self._featureset, [Ask(values, top=self._top) for values in queries])
+        tops = [Logged([], np.zeros(0, np.float32), np.zeros((0, len(keys)), np.float32))] * len(queries)
+        if self._top:
+            tops = self._ask(self._featureset, [Ask(values, top=self._top) for values in queries])
         rest = [sorted(set(ids).difference(top.doc_ids)) for ids, top in zip(judged, tops, strict=True)]
         others = self._ask(self._featureset, [Ask(values, ids) for values, ids in zip(queries, rest, strict=True)])
         parts = [part for pair in zip(tops, others, strict=True) for part in pair]

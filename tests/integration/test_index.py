@@ -86,6 +86,7 @@ def test_only_the_documents_that_met_a_full_queue_are_sent_again(engine, index):
         def send(self, method, route, params, body, content_type):
             status, reply = engine.transport.send(method, route, params, body, content_type)
             if route.endswith("_bulk"):
+                reply = json.loads(reply)
                 sent.append(len(reply["items"]))
                 if len(sent) == 1:
                     reply["items"][1] = {"index": {"status": 429, "error": {"reason": "queue full"}}}

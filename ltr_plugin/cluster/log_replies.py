@@ -1,0 +1,43 @@
+"""The shape of a reply with the plugin's feature logs. Parsing these is most of the library's work in logging."""
+
+from typing import Any, TypedDict
+
+from msgspec import Struct, field
+
+
+class _Entry(Struct, gc=False):
+    """A feature that does not match has no value. A script's `extra_logging` has an object."""
+
+    value: float | dict[str, Any] = 0.0
+
+
+class _Log(Struct, gc=False):
+    f: list[_Entry]
+
+
+class _Fields(Struct, gc=False):
+    logs: list[_Log] = field(default_factory=list, name="_ltrlog")
+
+
+class _Hit(TypedDict, total=False):
+    _index: str
+    _id: str
+    _seq_no: int
+    _score: float
+    fields: _Fields
+
+
+class _Hits(TypedDict):
+    hits: list[_Hit]
+
+
+class _Item(TypedDict, total=False):
+    hits: _Hits
+    timed_out: bool
+    _shards: Any
+    error: Any
+    status: int
+
+
+class LogReplies(TypedDict):
+    responses: list[_Item]
