@@ -18,7 +18,7 @@ from ltr_plugin.training.splits import teaching_queries
 
 Edges = Mapping[int, np.ndarray]
 Trim = Callable[[Sequence[Tree], Edges], Sequence[Tree]]
-_SMOOTHING = _WARM_UP = 25
+_WARM_UP = 25
 
 
 @dataclass(eq=False)
@@ -114,16 +114,21 @@ def boost(folds: Sequence[Fold], edges: Sequence[Edges], rounds: int, seed: int,
                 grow(fold, own, rounds)
         longest = max(map(len, curves))
         curve = np.average([np.pad(curve, (0, longest - len(curve)), "edge") for curve in curves], 0, shares)
-        level = _smoothed(curve) if len(folds) > 1 else curve
-        best = int(np.argmax(level >= level.max() - folds[0].recipe.slack)) + 1
+        enough = curve >= curve.max() - folds[0].recipe.slack
+        best = _best_of_few(curve) if len(folds) > 1 else int(enough.argmax()) + 1
         if not folds[-1].held.any():
             grow(folds[-1], edges[-1], best)
     return Run([trees[:best] for trees in grown], curve.tolist(), best)
 
 
-def _smoothed(curve: np.ndarray) -> np.ndarray:
-    """On few queries the highest single point is mostly luck."""
-    width = min(len(curve), 2 * _SMOOTHING + 1)
-    means = np.convolve(curve, np.ones(width) / width, "valid").round(9)
-    # Each mean stands at the middle of its rounds; the last one stands at the end, since the curve may still rise.
-    return np.r_[np.zeros(width // 2), means[:-1], np.zeros((width - 1) // 2), means[-1]]
+def _best_of_few(curve: np.ndarray) -> int:
+    """The last round whose stretch of the curve is as good as the best stretch, within the curve's own jitter.
+
+    On few queries a peak is mostly luck, and slow, shallow trees lose more by stopping early than late.
+    """
+    width = min(len(curve), 2 * _WARM_UP + 1)
+    stretches = np.lib.stride_tricks.sliding_window_view(curve, width)
+    means, jitter = stretches.mean(axis=1).round(9), float(np.median(stretches.std(axis=1)))
+    good = np.flatnonzero(means >= means.max() - 2 * jitter)
+    chosen = good[-1] if jitter > 1e-9 else good[0]
+    return len(curve) if chosen == len(means) - 1 else int(chosen) + width // 2 + 1

@@ -20,6 +20,7 @@ class TreeShape:
     colsample_bynode: float = 1.0
     min_child_weight: float = 1.0
     reg_lambda: float = 1.0
+    max_bin: int = 256
 
 
 @dataclass(eq=False)

@@ -49,6 +49,8 @@ def default_recipe(data: Dataset, window: int) -> Recipe:
         return replace(recipe, shape=TreeShape(6, 0.15, reg_lambda=5.0), stages=MOST_STAGES)
     boldness = int(np.clip(round(np.count_nonzero(data.gain) / _FEW_RELEVANT), 1, 3))
     columns = float(np.clip(6 / len(data.names), 0.3, 1))
-    shape = TreeShape(2 + boldness, 0.03 * boldness, 0.7, columns, min(1.0, data.queries / 500), reg_lambda=5.0)
+    # Coarse bins overfit less, but the top of a list must still fall in bins of its own.
+    bins = int(np.clip(2 * len(data) / data.queries, 32, 256)) if boldness == 1 else 256
+    shape = TreeShape(2 + boldness, 0.03 * boldness, 0.7, columns, min(1.0, data.queries / 500), 5.0, bins)
     folds = next((count for rows, count in _FOLDS_BY_ROWS if len(data) <= rows), 1)
-    return replace(recipe, shape=shape, patience=100 // boldness, prior=1.0, folds=folds, stages=2)
+    return replace(recipe, shape=shape, patience=200 // boldness**2 + 20, prior=1.0, folds=folds, stages=2)

@@ -90,6 +90,7 @@ def _suggested(trial: optuna.Trial, trials: Trials, default: Recipe, learners: t
         trial.suggest_float("colsample_bynode", 0.2, 1),
         around("min_child_weight", 10),
         around("reg_lambda", 10),
+        usual.max_bin,
     )
     recipe = replace(default, shape=shape, learner=trial.suggest_categorical("learner", learners))
     unjudged = np.isnan(data.relevance)
