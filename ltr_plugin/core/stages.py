@@ -25,7 +25,7 @@ MAX_SPLITS = 1000
 TABLE_DEPTH = 8
 LEAF_BASE = 57
 _FINEST_STEP = 2.0**-29
-_BYTES_A_BRANCH, _BYTES_AN_EDGE, _BYTES_A_FEATURE = 36, 20, 110
+_BYTES_A_BRANCH, BYTES_AN_EDGE, _BYTES_A_FEATURE = 36, 20, 110
 
 
 def inlined_columns(features: Sequence[Feature]) -> dict[int, Inlined]:
@@ -81,7 +81,7 @@ class Stage:
         counts = {column: len(edges) for column, edges in self.edges.items()}
         sources = {self.inlined[column].source for column in counts.keys() & self.inlined.keys()}
         size = self.table_bytes + sum(len(source.encode()) for source in sources)
-        size += _BYTES_AN_EDGE * sum(counts.values()) + _BYTES_A_FEATURE * len(counts)
+        size += BYTES_AN_EDGE * sum(counts.values()) + _BYTES_A_FEATURE * len(counts)
         # A number from LEAF_BASE up, be it a bin or a feature's place, can take a second byte.
         size += sum(self.splits[column] for column, count in counts.items() if count >= LEAF_BASE)
         size += self.splits.total() * (len(counts) > LEAF_BASE)

@@ -15,7 +15,7 @@ from ltr_plugin.training.boosting import Edges, Fold, Run, boost
 from ltr_plugin.training.dataset import Dataset
 from ltr_plugin.training.learners import learner_named
 from ltr_plugin.training.learners.xgboost_format import quick_scores
-from ltr_plugin.training.prior import first_pass_tree
+from ltr_plugin.training.prior import staircase
 from ltr_plugin.training.recipe import FEW_QUERIES, Recipe
 from ltr_plugin.training.stages import next_stage
 
@@ -112,17 +112,23 @@ def _grow(folds: Sequence[Fold], costs: Mapping[str, float], seed: int) -> tuple
 
 
 def _start_from_first_pass(folds: Sequence[Fold], seed: int) -> float:
-    """Plant the first pass's tree where the recipe asks for it. The result is the figure that boosting must reach."""
+    """Where the recipe asks, plant the tree of the first pass, or of a feature that ranks better by itself.
+
+    The result is the figure that boosting must reach.
+    """
     data, recipe = folds[0].data, folds[0].recipe
-    if not recipe.prior or learner_named(recipe.learner).pointwise or (column := data.first_pass_column) is None:
+    if not recipe.prior or learner_named(recipe.learner).pointwise or (first := data.first_pass_column) is None:
         return 0.0
-    tree = first_pass_tree(data.rows(folds[-1].taught, data.matrix[:, [column]], None), 0, recipe.prior, seed)
-    if tree is None:
-        return 0.0
+    judge = data.judge(np.ones(data.queries, bool), recipe.window)
+    alone = np.stack([judge(values) for values in data.matrix.T])
+    alone[first] += 1e-9
+    figures = []
     for fold in folds:
-        fold.trees = (on_grid(replace(tree, feature=np.where(tree.feature == 0, column, tree.feature))),)
-    judged = np.any([fold.held for fold in folds], axis=0)
-    return float(data.judge(judged, recipe.window)(data.score[judged[data.query]]).mean())
+        column = int(alone[:, ~fold.held].mean(axis=1).argmax())
+        if tree := staircase(data.rows(fold.taught, data.matrix[:, [column]], None), recipe.prior, seed):
+            fold.trees = (on_grid(replace(tree, feature=np.where(tree.feature == 0, column, tree.feature))),)
+        figures.append(alone[column if tree else first, fold.held])
+    return float(np.concatenate(figures).mean()) - 1e-8
 
 
 def _within_cache(trees: Sequence[Tree], _: Edges) -> Sequence[Tree]:

@@ -1,4 +1,4 @@
-"""A first tree that ranks as the first pass does, so that boosting on little data only has to correct it."""
+"""A first tree that ranks by one score, such as the first pass's, so that boosting on little data only has to correct it."""
 
 import numpy as np
 
@@ -6,17 +6,17 @@ from ltr_plugin.core.trees import LEAF, Tree
 from ltr_plugin.training.rows import Rows
 
 _DEPTH = 7
-_PAIRS = 100_000
+_PAIRS = 20_000
 _SLOPES = np.r_[0, np.geomspace(0.25, 16, 25)]
 
 
-def first_pass_tree(rows: Rows, column: int, strength: float, seed: int) -> Tree | None:
-    """A staircase of slope * ln(score). The logarithm makes a query's own scale a shift, which ranking ignores.
+def staircase(rows: Rows, strength: float, seed: int) -> Tree | None:
+    """A staircase of slope * ln(column 0). The logarithm makes a query's own scale a shift, which ranking ignores.
 
-    Hits on one step tie, and the engine breaks ties by the first pass, so the order is exactly the first pass's.
+    Hits on one step tie, and the engine breaks ties by the first pass.
     """
-    scores = rows.matrix[:, column]
-    if not scores.any():
+    scores = rows.matrix[:, 0]
+    if not (scores > 0).any():
         return None
     low = np.quantile(scores[scores > 0], 0.01)
     logs = np.log(np.maximum(scores, low))
@@ -30,7 +30,7 @@ def first_pass_tree(rows: Rows, column: int, strength: float, seed: int) -> Tree
     first, splits = nodes * width - steps, nodes < steps
     below = np.r_[0, np.cumsum(np.histogram(logs, levels)[0])] / len(logs)
     return Tree(
-        np.where(splits, column, LEAF),
+        np.where(splits, 0, LEAF),
         np.exp(levels[first + width // 2]) * splits,
         (2 * nodes - 1) * splits,
         2 * nodes * splits,

@@ -63,6 +63,8 @@ def eliminate(trials: Trials, recipe: Recipe, costs: Mapping[str, float], deadli
         fit = trials.fit(recipe)
         yield _step(fit)
         worth = _worth(fit, trials)
+        if recipe.prior and len(worth) > 3 and fit.data.first_pass_column is not None:
+            worth[fit.data.names[fit.data.first_pass_column]] = math.inf  # without it there is no prior
         if len(worth) < 2:
             return
         floor = 0.1 * float(np.mean([costs.get(name, 1) for name in worth])) or 1

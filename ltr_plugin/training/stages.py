@@ -12,7 +12,7 @@ import numpy as np
 
 from ltr_plugin.core.inlining import Inlined
 from ltr_plugin.core.progress import task
-from ltr_plugin.core.stages import STAGE_BYTES, TABLE_DEPTH, Stage, inlined_columns, on_grid
+from ltr_plugin.core.stages import BYTES_AN_EDGE, STAGE_BYTES, TABLE_DEPTH, Stage, inlined_columns, on_grid
 from ltr_plugin.core.trees import LEAF, Tree, Trees
 from ltr_plugin.training.boosting import Fold, Run, boost
 from ltr_plugin.training.edges import choose_edges
@@ -21,6 +21,7 @@ from ltr_plugin.training.learners import learner_named
 
 _TRIAL_ROUNDS = 30
 _TRIAL_ROWS = 400_000
+_BYTES_A_LEAF = 4.2
 _SAMPLE_ROWS = 50_000
 
 
@@ -36,8 +37,9 @@ def next_stage(folds: Sequence[Fold], costs: Mapping[str, float], seed: int, lab
         edges = [choose_edges(*_free_trial(fold, seed), free, prices) for fold in folds]
     if not edges[-1]:
         return None
+    room = STAGE_BYTES - BYTES_AN_EDGE * sum(map(len, edges[-1].values()))
     depth = min(int(recipe.params.get("max_depth", recipe.shape.max_depth)), TABLE_DEPTH)
-    rounds = min(recipe.rounds, STAGE_BYTES // (4 * 2**depth))
+    rounds = min(recipe.rounds, int(room / (_BYTES_A_LEAF * 2**depth)))
     return boost(folds, [own or edges[-1] for own in edges], rounds, seed, partial(_as_stage, free=free), label)
 
 
