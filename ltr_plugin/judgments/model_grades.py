@@ -16,9 +16,15 @@ TOP_GRADE = 4
 
 
 def grades_of(scores: np.ndarray) -> np.ndarray:
-    """One query's grades."""
-    ranks = (scores[None, :] > scores[:, None]).sum(axis=1)
-    return np.round(TOP_GRADE / (1 + ranks), 2)
+    """One query's grades: in a straight line from 0 at its median score to the top grade at its best.
+
+    A model's scores compare only within a query. Fractions keep their order and their gaps, on any scale.
+    """
+    best, lesser = scores.max(), scores[scores < scores.max()]
+    if not len(lesser):
+        return np.full(len(scores), float(TOP_GRADE))
+    floor = min(np.median(scores), lesser.max())
+    return np.round(TOP_GRADE * (np.maximum(scores - floor, 0) / (best - floor)), 2)
 
 
 class KeptScores:

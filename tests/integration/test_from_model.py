@@ -41,7 +41,8 @@ def test_grades_follow_the_scorer(grade, engine, shop_index):
     hits = ltr_plugin.search("red lamp", index=shop_index, first_pass=shop.FIRST_PASS, cluster=engine)
     assert rows["doc_id"].tolist() == [hit.doc_id for hit in hits]
     by_length = rows.groupby(pd.Index([len(hit.source["title"]) for hit in hits]))["relevance"]
-    assert by_length.nunique().max() == 1 and by_length.first().diff().max() < 0 and rows["relevance"].max() == 4
+    assert by_length.nunique().max() == 1 and by_length.first().is_monotonic_decreasing
+    assert (rows["relevance"].min(), rows["relevance"].max()) == (0, 4)
 
 
 def test_it_resumes_after_an_interruption(grade, tmp_path):
@@ -92,6 +93,8 @@ def test_every_figure_says_model_labelled(grade, url, shop_index, shop_judgments
         ["evaluate", *where, "--model", name],
         ["compare", name, *where, "--report", report],
         ["models", "list", name],
+        ["run", *where, "--name", f"{name}-run", "--featureset", featureset, "--candidates", 10, "--time-budget", 0]
+        + ["--output", tmp_path / "run"],
     ]
     for command in commands:
         assert "model-labelled" in cli.text(*command), command

@@ -23,6 +23,11 @@ def test_grades_never_turn_the_order_round(scores):
     assert (np.diff(grades) >= 0).all() and grades[0] >= 0 and grades[-1] == TOP_GRADE
 
 
+def test_grades_keep_the_gaps_above_the_median():
+    assert grades_of(np.array([9.0, 8, 1, -3, -10])).tolist() == [4, 4 * 7 / 8, 0, 0, 0]
+    assert grades_of(np.array([0.9, 0.9, 0.9, 0.1])).tolist() == [4, 4, 4, 0]
+
+
 def test_a_passage_starts_with_what_the_query_asks_for():
     plot = "A toy cowboy is upset when a new space ranger becomes the favourite of the boy."
     fields = {"title": ["Toy Story"], "cast_list": ["Tim Allen", "Tom Hanks"], "plot": [plot], "tags": []}

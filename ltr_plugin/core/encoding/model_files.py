@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ltr_plugin.core.errors import InputError, LtrError, import_extra
-from ltr_plugin.core.files import read_json, write_json
+from ltr_plugin.core.files import write_json
+from ltr_plugin.core.text import read_json
 
 
 @dataclass(frozen=True)
