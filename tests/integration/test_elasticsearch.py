@@ -36,7 +36,7 @@ def signed_in(node, user):
 
 @pytest.fixture(scope="module")
 def examples(secured):
-    return shop.logged(signed_in(secured, "admin"), INDEX)
+    return shop.logged(signed_in(secured, "admin"), INDEX, 10)
 
 
 def test_from_judgments_to_a_live_model_with_the_password_in_the_url_and_in_no_output(secured, tmp_path):
@@ -64,7 +64,7 @@ def test_from_judgments_to_a_live_model_with_the_password_in_the_url_and_in_no_o
 def test_the_users_own_client_works_in_place_of_a_url(secured, examples):
     files = {"ca_certs": secured.ca_cert, "client_cert": secured.client_cert, "client_key": secured.client_key}
     client = Elasticsearch(secured.url, basic_auth=("admin", PASSWORD), **{k: str(v) for k, v in files.items()})
-    assert_frame_equal(shop.logged(client, INDEX), examples)
+    assert_frame_equal(shop.logged(client, INDEX, 10), examples)
     assert upload(shop.sharp_model(examples), "own-client", cluster=client).is_live
     assert len(search("w1 w2", model="own-client", cluster=client)) == 10
     with pytest.raises(ClusterError, match=r"no such index \[absent\]"):
@@ -72,7 +72,7 @@ def test_the_users_own_client_works_in_place_of_a_url(secured, examples):
 
 
 def test_users_with_no_cluster_privilege_log_upload_and_search(secured, examples):
-    logged = shop.logged(signed_in(secured, "reader"), INDEX, cache=True)
+    logged = shop.logged(signed_in(secured, "reader"), INDEX, 10, cache=True)
     assert_frame_equal(logged, examples)
     model = shop.sharp_model(logged)
     with pytest.raises(ClusterError, match=r"lacks a permission.*ltr-plugin-models.*doctor"):

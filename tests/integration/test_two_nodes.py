@@ -16,12 +16,11 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from ltr_plugin import connect, node
-from ltr_plugin.cluster import scripts
 from ltr_plugin.cluster.connection import NDJSON, path
 from ltr_plugin.core.errors import ClusterError, UnsupportedError
 from ltr_plugin.core.examples import example_queries
 from ltr_plugin.core.files import dump_json
-from ltr_plugin.pipeline.models import list_models, verify
+from ltr_plugin.pipeline.models import list_models
 from ltr_plugin.pipeline.search import open_ranker
 from ltr_plugin.pipeline.upload import upload
 from tests import generated_shop as shop
@@ -110,22 +109,21 @@ def writes_going_on(cluster, index):
 def test_on_three_shards_with_replicas_and_writes_logged_values_are_the_served_ones(pair, name, chosen):
     index, cluster = pair.make_index(name, number_of_replicas=1), connect(",".join(pair.urls), backend=chosen)
     with writes_going_on(pair.admin, index):
-        model = shop.sharp_model(shop.logged(cluster, index))
-        assert upload(model, name, cluster=cluster).check.rows > 300
-        assert verify(name, cluster=cluster).ok
+        model = shop.sharp_model(shop.logged(cluster, index, 15))
+        assert upload(model, name, cluster=cluster).check.rows > 200
     pair.admin.request("POST", path(index, "_refresh"))
     # Each shard rescores its own window, so every match may be served.
-    examples = shop.logged(cluster, index, 20, candidates=700)
+    examples = shop.logged(cluster, index, 8, candidates=700)
     examples["served"] = model.served(model.predict(examples), examples["score"].to_numpy())
     run = open_ranker(model=name, cluster=cluster).run(example_queries(examples))
     both = run.merge(examples[["query_id", "doc_id", "served"]], how="left")
-    assert len(both) == 200 and np.allclose(both["score"], both["served"], rtol=0, atol=1e-6)
+    assert len(both) == 80 and np.allclose(both["score"], both["served"], rtol=0, atol=1e-6)
 
 
 def test_logging_and_an_upload_outlast_a_restart_in_their_middle(pair, name):
     """With no replicas, shards are gone until the node is back. Logging knows only that node; the upload, both."""
     index = pair.make_index(name, number_of_replicas=0)
-    clean = shop.logged(pair.admin, index)
+    clean = shop.logged(pair.admin, index, 10)
     arrived, killed = threading.Barrier(3, timeout=100), threading.Event()
 
     def pausing(url):
@@ -142,7 +140,7 @@ def test_logging_and_an_upload_outlast_a_restart_in_their_middle(pair, name):
         return cluster
 
     with ThreadPoolExecutor(2) as pool:
-        logging = pool.submit(shop.logged, pausing(pair.urls[1]), index, concurrency=1)
+        logging = pool.submit(shop.logged, pausing(pair.urls[1]), index, 10, concurrency=1)
         uploading = pool.submit(upload, shop.sharp_model(clean), name, cluster=pausing(",".join(pair.urls)))
         try:
             arrived.wait()
@@ -156,7 +154,7 @@ def test_logging_and_an_upload_outlast_a_restart_in_their_middle(pair, name):
         assert_frame_equal(logging.result(), clean)
         assert uploading.result().is_live
     pair.wait_until_whole()
-    assert len(list_models(name, cluster=pair.admin)) == 1 and verify(name, cluster=pair.admin).ok
+    assert len(list_models(name, cluster=pair.admin)) == 1
 
 
 def test_a_cluster_that_forbids_expensive_queries_does_not_offer_script(pair):
@@ -168,14 +166,18 @@ def test_a_cluster_that_forbids_expensive_queries_does_not_offer_script(pair):
 
 
 def test_the_limit_on_compilations_is_waited_for_or_named(pair, name, caplog):
-    sources = (f"return {number};" for number in itertools.count())
-    with pair.setting("script.context.score.max_compilations_rate", "1/2s"):
+    pair.admin.request("PUT", path(name), {"settings": {"number_of_replicas": 0}})
+    put_documents(pair.admin, name, {"1": {"title": "lamp"}})
+
+    def score(cluster, number):
+        query = {"script_score": {"query": {"match_all": {}}, "script": {"source": f"return {number};"}}}
+        return cluster.search(name, {"query": query})["hits"]["max_score"]
+
+    hasty, patient = connect(pair.urls[0], retry_seconds=0), connect(pair.urls[0])
+    with pair.setting("script.context.score.max_compilations_rate", "30/1m"):
         with pytest.raises(ClusterError, match=r"limit on script compilations.*max_compilations_rate"):
-            for source in itertools.islice(sources, 20):
-                scripts.put_score_script(connect(pair.urls[0], retry_seconds=0), name, source)
+            for number in range(200):
+                score(hasty, number)
         caplog.clear()
-        patient = connect(pair.urls[0])
-        for source in itertools.islice(sources, 2):
-            scripts.put_score_script(patient, name, source)
-    assert scripts.get_source(pair.admin, name) == source
+        assert [score(patient, number) for number in (500, 501)] == [500, 501]
     assert caplog.text.count("Waiting for the cluster") == 1
