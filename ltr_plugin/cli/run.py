@@ -76,6 +76,6 @@ def show_run(result: "RunResult") -> None:
         display.line(f"So that the name works, {result.fallback.version.id} ranks as the first pass does.")
     if served := (done if result.promoted else result.fallback):
         show_how_to_call(served)
-        show_parameters(served.parameters)
     elif done.live_number:
         display.line(f"v{done.live_number} is still live.")
+    show_parameters(done.parameters)

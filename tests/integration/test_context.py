@@ -10,6 +10,7 @@ import pytest
 import ltr_plugin
 from ltr_plugin.core.examples import feature_matrix
 from ltr_plugin.core.trees import Tree
+from tests.conftest import Cli
 from tests.integration.building import TITLE, features, hand_made, judged, served
 
 BRANDS = ["Acme", 'Navy "Blue"', "Orrin", "Zenith"]
@@ -119,6 +120,15 @@ def test_a_model_learns_preferences_from_a_file(cluster, live_cli, shops, name, 
         found = served(cluster, shops, name, "lamp", size=12, preferred_brands=liked)
         assert {doc_id for doc_id, _ in found} == of_brands(*liked)
     assert len(served(cluster, shops, name, "lamp")) == 10
+
+
+def test_run_uses_context_and_says_what_to_send(url, shops, name, tmp_path):
+    generated_judgments(**{"Liked Brands": lambda query: json.dumps(query["liked"])}).to_csv(
+        tmp_path / "j.csv", index=False
+    )
+    where = ["--index", shops, "--judgments", tmp_path / "j.csv", "--output", tmp_path / "run"]
+    shown = Cli({"LTR_URL": url}).text("run", *where, "--name", name, "--time-budget", 0)
+    assert "was promoted" in shown and "liked_brands: without it" in shown
 
 
 @pytest.mark.backends("script", "plugin")
