@@ -27,7 +27,7 @@ def run(
     latency_budget: Annotated[
         str | None, typer.Option(help="For a whole search: 1.5x the first pass's time, or 20ms.")
     ] = None,
-    time_budget: Annotated[float | None, typer.Option(help="Seconds of trials. Default: 8 to 120, by size.")] = None,
+    time_budget: Annotated[float | None, typer.Option(help="Seconds of trials. Default: 8 to 90, by size.")] = None,
     learner: Annotated[str | None, typer.Option(help=f"{', '.join(LEARNERS)}. Default: chosen.")] = None,
     output: Annotated[Path | None, typer.Option(help="The folder for its files. Default: ltr-runs/NAME.")] = None,
     rules: RulesFile = None,

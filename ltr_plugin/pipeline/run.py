@@ -39,12 +39,13 @@ from ltr_plugin.serving import live
 from ltr_plugin.serving.upload import Upload, check_name, upload
 from ltr_plugin.training import trainer
 from ltr_plugin.training.learners import DEFAULT_LEARNER
+from ltr_plugin.training.prices import Prices
 from ltr_plugin.training.study import explore
 
 RUNS_FOLDER = "ltr-runs"
 _NARROW_WINDOW = 20
 _ROWS_A_SECOND = 8000
-_SECONDS = (8, 120)
+_SECONDS = (8, 90)
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,7 +186,8 @@ def _chosen(
         for window in sorted(windows)
     ]
     log.info("Choosing among %d features on %s queries.", len(origin.featureset), f"{logged.queries:,}")
-    study = explore(examples, seconds=seconds, costs=costs, tuned=budget is None, **options)
+    budget_ms = budget.ms(Prices(costs).first_pass_ms) if budget else None
+    study = explore(examples, seconds=seconds, costs=costs, budget_ms=budget_ms, **options)
     return upload_within(cluster, study, budget, queries, store) if budget else (store(study.train()), None)
 
 

@@ -1,27 +1,31 @@
-"""Keeping to a latency budget: choose by estimate, then time the real version, and step down if it is over."""
+"""Keeping to a latency budget: choose by estimate, then time the real version, and correct the choice."""
 
 import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from ltr_plugin.cluster.connection import Cluster
+from ltr_plugin.cluster.connection import Cluster, Search
+from ltr_plugin.core import mustache
 from ltr_plugin.core.errors import InputError, LtrError
 from ltr_plugin.core.model import Model
 from ltr_plugin.core.progress import log, task
 from ltr_plugin.core.tables import Query
 from ltr_plugin.serving import versions
 from ltr_plugin.serving.opening import ranker_for
+from ltr_plugin.serving.template import IDS_ONLY, search_template
 from ltr_plugin.serving.upload import Upload
+from ltr_plugin.training.selection import Candidate
 from ltr_plugin.training.study import Study
 
-_TRIES = 4
-_TIMED_QUERIES = 60
+_TRIES = 5
+_TIMED_QUERIES, _BATCH = 96, 8
 # The JVM takes some thousands of searches to optimise a new script.
-_TURNS, _LEAST_TURNS, _SECONDS = 60, 3, 12
-_AIM = 0.9
+_TURNS, _LEAST_TURNS, _SECONDS = 100, 3, 10
+_AIM, _MOST_STRETCH = 0.95, 2
 
 
 @dataclass(frozen=True)
@@ -57,39 +61,69 @@ class Latency:
 def upload_within(
     cluster: Cluster, study: Study, budget: Budget, queries: Sequence[Query], upload: Callable[[Model], Upload]
 ) -> tuple[Upload, Latency]:
+    """Estimates only say where to look: each try is timed, and the next aims higher or lower by what that showed."""
     assert study.prices
-    first_pass_ms = study.prices.first_pass_ms
-    allowed = budget.ms(first_pass_ms) - first_pass_ms
-    quickest, candidate = study.frontier[0], study.within(first_pass_ms + allowed)
+    priced_ms, quickest_ms = study.prices.first_pass_ms, study.frontier[0].ms or 0
+    aim, too_slow = budget.ms(priced_ms), np.inf
+    best: tuple[Candidate, Model, Latency] | None = None
     for tries_left in reversed(range(_TRIES)):
-        done = upload(study.train(candidate))
-        added = _added_ms(cluster, done, queries[:: max(1, len(queries) // _TIMED_QUERIES)][:_TIMED_QUERIES])
-        if added <= allowed:
-            return done, Latency(first_pass_ms, first_pass_ms + added, first_pass_ms + allowed)
-        # It was never live, so its number can be used again.
-        versions.remove(cluster, replace(done.version, state=versions.PENDING))
-        if candidate == quickest:
+        candidate = study.within(max(aim, quickest_ms) if best or tries_left else quickest_ms)
+        estimate = candidate.ms or 0
+        if estimate >= too_slow or (best and candidate.ndcg <= best[0].ndcg):
             break
-        log.info("That model adds %.2f ms a search, and the budget allows %.2f. Trying a quicker one.", added, allowed)
-        aim = first_pass_ms + ((candidate.ms or 0) - first_pass_ms) * _AIM * allowed / added
-        candidate = study.within(aim) if tries_left > 1 and aim > (quickest.ms or 0) else quickest
-    raise LtrError(
-        f"No model fits the latency budget: it allows {allowed:.2f} ms beyond the first pass's {first_pass_ms:.2f} ms, "
-        f"and the quickest model adds {added:.2f} ms. Nothing that is live has changed. Raise --latency-budget."
-    )
+        done = upload(study.train(candidate))
+        try:
+            first_pass_ms, model_ms = _timed(cluster, done, queries[:: max(1, len(queries) // _TIMED_QUERIES)])
+        finally:
+            # It was never live, so its number can be used again.
+            versions.remove(cluster, replace(done.version, state=versions.PENDING))
+        latency = Latency(first_pass_ms, model_ms, budget.ms(first_pass_ms))
+        shape = f"{len(done.model.features)} features on {done.model.window} hits"
+        log.info("A model of %s takes %.2f ms, of a budget of %.2f.", shape, model_ms, latency.budget_ms)
+        if model_ms <= latency.budget_ms:
+            best = candidate, done.model, latency
+        else:
+            too_slow = estimate
+        share = min(_AIM * (latency.budget_ms - first_pass_ms) / max(model_ms - first_pass_ms, 1e-9), _MOST_STRETCH)
+        aim = priced_ms + min((estimate - priced_ms) * share, (too_slow - priced_ms) * _AIM)
+    if best is None:
+        raise LtrError(
+            f"No model fits the latency budget of {latency.budget_ms:.2f} ms. The first pass takes {first_pass_ms:.2f} "
+            f"ms, and the quickest model {model_ms:.2f}. Nothing that is live has changed. Raise --latency-budget."
+        )
+    return upload(best[1]), best[2]
 
 
-def _added_ms(cluster: Cluster, done: Upload, queries: Sequence[Query]) -> float:
-    """The two take turns on each query. Noise only adds time, so each counts with its quickest turn."""
-    ranker = ranker_for(cluster, done.version.index, done.version, done.model)
-    rankers, deadline = (ranker, ranker.baseline()), time.monotonic() + _SECONDS
-    quickest = np.full((len(queries), 2), np.inf)
+def _timed(cluster: Cluster, done: Upload, queries: Sequence[Query]) -> tuple[float, float]:
+    """Milliseconds a search without the model and with it.
+
+    The two take turns on each batch. Noise only adds time, so a batch counts with its quickest turn.
+    """
+    queries, deadline = queries[:_TIMED_QUERIES], time.monotonic() + _SECONDS
+    batches = [_senders(cluster, done, queries[start : start + _BATCH]) for start in range(0, len(queries), _BATCH)]
+    quickest = np.full((len(batches), 2), np.inf)
     with task("Timing the model") as advance:
         for turn in range(_TURNS):
-            for place, query in enumerate(queries):
+            for place, senders in enumerate(batches):
                 for side in (turn % 2, 1 - turn % 2):
-                    quickest[place, side] = min(quickest[place, side], rankers[side].time([query])[0])
+                    started = time.perf_counter()
+                    senders[side]()
+                    quickest[place, side] = min(quickest[place, side], time.perf_counter() - started)
             advance(1)
             if turn + 1 >= _LEAST_TURNS and time.monotonic() > deadline:
                 break
-    return max(float(np.mean(quickest[:, 0] - quickest[:, 1])), 0)
+    first_pass_ms, model_ms = (quickest.sum(axis=0) * 1000 / len(queries)).tolist()
+    return first_pass_ms, model_ms
+
+
+def _senders(cluster: Cluster, done: Upload, queries: Sequence[Query]) -> list[Callable[[], object]]:
+    """For the first pass and the model, a call that runs the queries one after another, in one request if it can."""
+    version, ranker = done.version, ranker_for(cluster, done.version.index, done.version, done.model)
+    if not version.template:
+        return [partial(each.time, queries) for each in (ranker.baseline(), ranker)]
+    values = [{**each, IDS_ONLY: True} for each in ranker.values(queries)]
+    searches = [
+        [Search(mustache.render(template, each)) for each in values]
+        for template in (search_template(ranker.first_pass, ranker.inputs), version.template)
+    ]
+    return [partial(cluster.msearch, version.index, each, {"max_concurrent_searches": "1"}) for each in searches]

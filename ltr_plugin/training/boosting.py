@@ -115,7 +115,7 @@ def boost(folds: Sequence[Fold], edges: Sequence[Edges], rounds: int, seed: int,
         longest = max(map(len, curves))
         curve = np.average([np.pad(curve, (0, longest - len(curve)), "edge") for curve in curves], 0, shares)
         enough = curve >= curve.max() - folds[0].recipe.slack
-        best = _best_of_few(curve) if len(folds) > 1 else int(enough.argmax()) + 1
+        best = _best_of_few(curve) if len(curves) > 1 else int(enough.argmax()) + 1
         if not folds[-1].held.any():
             grow(folds[-1], edges[-1], best)
     return Run([trees[:best] for trees in grown], curve.tolist(), best)

@@ -1,4 +1,4 @@
-"""A first tree that ranks by one score, such as the first pass's, so that boosting on little data only has to correct it."""
+"""A first tree that ranks by one score, so that boosting on little data only has to correct it."""
 
 import numpy as np
 

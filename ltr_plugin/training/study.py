@@ -31,6 +31,7 @@ _SELECTION_SHARE = 0.6
 _IDLE_TREES = 0.0002
 _ROUNDS_ON_FOLDS = 300
 _PLOTTED = 6
+_MOST_ROWS_TO_REFIT = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,14 +70,15 @@ class Study:
         return chosen
 
     def train(self, candidate: Candidate | None = None) -> Model:
-        """Fit a candidate, by default the best, on all the examples."""
+        """Fit a candidate, by default the best. Validation picks the rounds, and then its queries are learned too."""
         chosen, recipe = candidate or self.best, self.tuning.recipe
         stages = recipe.stages and (chosen.stages or recipe.stages)
         recipe = replace(recipe, features=chosen.features, window=chosen.window, stages=stages, slack=_IDLE_TREES)
         if learner_named(recipe.learner).boosted:
             recipe = in_rounds(recipe, chosen.trees or (_ROUNDS_ON_FOLDS if recipe.folds > 1 else recipe.rounds))
         costs = self.prices.feature_ms(chosen.window) if self.prices else None
-        fitted = fit(self.data, recipe, self.held, self.seed, refit=recipe.folds > 1, costs=costs)
+        refit = len(self.data) <= _MOST_ROWS_TO_REFIT
+        fitted = fit(self.data, recipe, self.held, self.seed, refit=refit, costs=costs)
         notes = {
             "backend": self.backend,
             "split": self.split,
@@ -120,13 +122,13 @@ def explore(
     metric: str = "ndcg@10",
     split: str = "query",
     seed: int = 0,
-    tuned: bool = True,
+    budget_ms: float | None = None,
 ) -> Study:
     """Try sets of features, then settings, for about `seconds`. `Study.train` then fits a choice.
 
     `costs` are the features' search times at one or more windows. `window` is the widest to consider.
-    Without a `learner`, XGBoost's objective is chosen too. Unless `tuned`, all the time goes to features:
-    settings that suit the best model say little about one cut down to a latency budget.
+    Without a `learner`, XGBoost's objective is chosen too. Given a search's `budget_ms`, all the time goes to the
+    features that it could afford: settings that suit the best model say little about one that is cut down.
     """
     started, backend = time.monotonic(), trainer.backend_for(examples, backend)
     trainer.check_options(learner or DEFAULT_LEARNER, backend, metric, seed)
@@ -134,6 +136,9 @@ def explore(
     data = prepare(examples, metric).within(window)
     recipe = trainer.starting_recipe(data, learner or DEFAULT_LEARNER, backend, window)
     held, prices = held_out(data, split, recipe.folds, seed), Prices(costs, backend) if costs else None
+    tuned = budget_ms is None
+    if prices and budget_ms is not None:
+        recipe = replace(recipe, features=_affordable(recipe.features, prices, budget_ms))
     trials = Trials.on(data, held, int(seconds * _TRIAL_ROWS_A_SECOND), seed)
     steps = []
     with task("Choosing features") as advance:
@@ -146,6 +151,13 @@ def explore(
     depth = tuning.recipe.shape.max_depth * learner_named(recipe.learner).boosted
     frontier = selection.frontier(steps, prices, depth) if prices else []
     return Study(examples, data, held, tuning, best, frontier, prices, backend, split, seed)
+
+
+def _affordable(names: Sequence[str], prices: Prices, budget_ms: float) -> tuple[str, ...]:
+    """The features that might fit the budget. Small costs are measured roughly, so the bar is a generous one."""
+    ms = prices.feature_ms(selection.WINDOWS[0])
+    bar = max(budget_ms - prices.first_pass_ms, 1.5 * float(np.median([ms[name] for name in names])))
+    return tuple(name for name in names if ms[name] <= bar)
 
 
 def _feature_costs(data: Dataset, recipe: Recipe, prices: Prices | None) -> dict[str, float]:

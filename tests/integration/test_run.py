@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import ltr_plugin
-from ltr_plugin.core.errors import InputError, LtrError
+from ltr_plugin.core.errors import LtrError
 from ltr_plugin.pipeline import models, run_latency, run_release
 from ltr_plugin.pipeline import run as running
 from ltr_plugin.pipeline.compare import compare
@@ -93,19 +93,17 @@ def test_a_name_whose_model_is_no_good_serves_the_first_pass_until_one_is(run, s
 @pytest.mark.backends("script", "plugin")
 def test_a_model_over_the_latency_budget_gives_way_to_a_quicker_one(run, monkeypatch):
     monkeypatch.setattr(run_latency, "_SECONDS", 0)
-    timed, delays = run_latency._added_ms, [0, 5000]
-    monkeypatch.setattr(run_latency, "_added_ms", lambda *arguments: timed(*arguments) + delays.pop())
+    timed, delays = run_latency._timed, [0, 0, 0, 0, 5000]
+    monkeypatch.setattr(run_latency, "_timed", lambda *arguments: np.add(timed(*arguments), [0, delays.pop()]))
     result = run(latency_budget="1000ms")
-    assert not delays and result.upload.version.number == 1 and result.promoted
-    assert result.latency.first_pass_ms <= result.latency.model_ms <= result.latency.budget_ms == pytest.approx(1000)
+    assert len(delays) < 4 and result.upload.version.number == 1 and result.promoted
+    assert 0 < result.latency.model_ms <= result.latency.budget_ms == pytest.approx(1000)
 
 
 @pytest.mark.backends("script", "plugin")
 def test_a_failure_leaves_no_version_and_no_file(run, cluster, name, tmp_path, monkeypatch):
-    with pytest.raises(InputError, match="No model fits"):
-        run(latency_budget="0.0001ms")
-    monkeypatch.setattr(run_latency, "_added_ms", lambda *_: 5000)
-    with pytest.raises(LtrError, match="the quickest model adds 5000"):
+    monkeypatch.setattr(run_latency, "_timed", lambda *_: (1, 5000))
+    with pytest.raises(LtrError, match="the quickest model 5000"):
         run(latency_budget="1000ms")
     assert not list(tmp_path.iterdir())
     assert name not in [listed.version.name for listed in models.list_models(cluster=cluster)]
