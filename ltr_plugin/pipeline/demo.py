@@ -1,6 +1,7 @@
 """`demo`: the main job on a generated shop."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -53,7 +54,7 @@ def demo(folder: PathLike = NAME, *, backend: str | None = None, cluster: Any = 
     products, judgments = shop.products(), shop.judgments()
     log.info("Loading %s generated products into '%s' at %s.", f"{len(products):,}", NAME, cluster.transport.label)
     _load_afresh(cluster, products)
-    for write, content, file in (
+    samples: tuple[tuple[Callable[[Any, Path], object], Any, Path], ...] = (
         (write_judgments, judgments, folder / "judgments/shop-generated.csv"),
         (write_featureset, shop.FEATURES, folder / "featuresets/shop.yaml"),
         (
@@ -61,7 +62,8 @@ def demo(folder: PathLike = NAME, *, backend: str | None = None, cluster: Any = 
             shop.FIRST_PASS.query,
             folder / "featuresets/shop-first-pass.json",
         ),
-    ):
+    )
+    for write, content, file in samples:
         if not file.exists():
             write(content, file)
     result = run(judgments, index=NAME, name=NAME, first_pass=shop.FIRST_PASS, output=folder / "run", cluster=cluster)

@@ -81,7 +81,7 @@ def evaluate(
     return replace(
         result,
         lists=lists,
-        first_pass=beside and beside.metrics,
+        first_pass=beside.metrics if beside else None,
         rule_changes=costs,
         backend=trial.backend(systems),
         notes=(*result.notes, *trial.notes(systems)),

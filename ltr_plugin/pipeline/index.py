@@ -12,9 +12,10 @@ from ltr_plugin.cluster.connection import Cluster, path
 from ltr_plugin.cluster.indices import Index
 from ltr_plugin.core.documents import Documents, Rejected, Source, open_documents
 from ltr_plugin.core.errors import InputError
-from ltr_plugin.core.files import PathLike, read_json
+from ltr_plugin.core.files import PathLike
 from ltr_plugin.core.progress import log, task
 from ltr_plugin.core.queries import walk
+from ltr_plugin.core.text import read_json
 from ltr_plugin.pipeline.connecting import connect
 from ltr_plugin.pipeline.embedding import Wanted, with_vectors
 
