@@ -1,6 +1,6 @@
 """What a model would add to a search, from the measured costs of its parts."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -10,6 +10,7 @@ import numpy as np
 STEP_MS = {"script": 2.5e-6, "plugin": 5e-6}
 # With one window measured, this share of a cost is taken to be the same for any window.
 _FIXED_SHARE = 0.6
+_INLINED_SHARE = 0.35
 
 
 class Measured(Protocol):
@@ -27,10 +28,14 @@ class Measured(Protocol):
 
 @dataclass(frozen=True)
 class Prices:
-    """Costs at one or more windows; other windows lie on the line through them."""
+    """Costs at one or more windows; other windows lie on the line through them.
+
+    `inlined` features were timed with a script of their own, which they do not need in a model.
+    """
 
     measured: Sequence[Measured]
     backend: str | None = None
+    inlined: Collection[str] = ()
 
     @property
     def first_pass_ms(self) -> float:
@@ -38,14 +43,17 @@ class Prices:
 
     def feature_ms(self, window: int) -> dict[str, float]:
         names = self.measured[0].feature_ms
-        return {name: self._at(window, [costs.feature_ms[name] for costs in self.measured]) for name in names}
+        return {name: self._at(window, [self._net(costs, name) for costs in self.measured]) for name in names}
 
     def search_ms(self, reads: Iterable[str], window: int, steps: int) -> float:
         """A whole search. `reads` names a feature each time it is computed; `steps` is the trees' total depth."""
         names = list(reads)
-        totals = [costs.rescore_ms + sum(costs.feature_ms[name] for name in names) for costs in self.measured]
+        totals = [costs.rescore_ms + sum(self._net(costs, name) for name in names) for costs in self.measured]
         trees = steps * window * STEP_MS.get(self.backend or "", STEP_MS["plugin"])
         return self.first_pass_ms + self._at(window, totals) + trees
+
+    def _net(self, costs: Measured, name: str) -> float:
+        return costs.feature_ms[name] * (_INLINED_SHARE if name in self.inlined else 1)
 
     def _at(self, window: int, values: Sequence[float]) -> float:
         windows = [costs.window for costs in self.measured]

@@ -135,7 +135,8 @@ def explore(
     window = trainer.window_for(examples, window)
     data = prepare(examples, metric).within(window)
     recipe = trainer.starting_recipe(data, learner or DEFAULT_LEARNER, backend, window)
-    held, prices = held_out(data, split, recipe.folds, seed), Prices(costs, backend) if costs else None
+    free = {data.names[column] for column in inlined_columns(data.features or ())} if recipe.stages else set()
+    held, prices = held_out(data, split, recipe.folds, seed), Prices(costs, backend, free) if costs else None
     tuned = budget_ms is None
     if prices and budget_ms is not None:
         recipe = replace(recipe, features=_affordable(recipe.features, prices, budget_ms))
