@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 import ltr_plugin
-from benchmarks.harness import CLI, Figure, Options, main, run_process, side_by_side
-from benchmarks.main_job import scratch_name
+from benchmarks.harness import CLI, Figure, Options, main, model_name, run_process, side_by_side
 from ltr_plugin.core.files import write_json
 
 _DOCUMENTS, _QUERIES, _JUDGED, _WORDS = 10_000, 16_000, 24, 30_000
@@ -50,7 +49,7 @@ def measure(options: Options) -> Iterator[Figure]:
     write_json(work / "features.json", {"features": _FEATURES})
     for times in (1, 10):
         generate(options, times)
-        with scratch_name() as name:
+        with model_name() as name:
             judged = ["--index", name, "--judgments", work / "judgments.csv"]
             steps = {
                 "index": [work / "docs.jsonl", "--index", name],

@@ -7,11 +7,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Sequence
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import ltr_plugin
 from ltr_plugin.cli import display
 
 CLI = str(Path(sys.executable).with_name("ltr-plugin"))
@@ -85,13 +88,22 @@ def side_by_side(repeats: int, *contenders: Callable[[], object]) -> list[float]
 
 def collection_index(options: Options, collection: str) -> str:
     """The index of one of the public collections, loaded if the cluster lacks it."""
-    from ltr_plugin.pipeline.connecting import connect
-
-    if connect(options.url).request("GET", f"/{collection}", absent=(404,)) is None:
+    if ltr_plugin.connect(options.url).request("GET", f"/{collection}", absent=(404,)) is None:
         folder = options.data / collection
         where = ["--url", options.url] if options.url else []
         cli_json("index", folder / "docs.jsonl.gz", "--index", collection, "--mapping", folder / "mapping.json", *where)
     return collection
+
+
+@contextmanager
+def model_name() -> Iterator[str]:
+    """A name for one benchmark's model, which is deleted afterwards."""
+    name = f"benchmark-{uuid.uuid4().hex[:8]}"
+    try:
+        yield name
+    finally:
+        if any(listed.version.name == name for listed in ltr_plugin.list_models()):
+            ltr_plugin.delete_model(name, everything=True)
 
 
 def main(*measures: Callable[[Options], Iterable[Figure]], arguments: Sequence[str] | None = None) -> None:

@@ -1,13 +1,11 @@
 """The main job on MSRD with the tutorial's five features: live NDCG, and the engine's score for every test row."""
 
-import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 
 import ltr_plugin
-from benchmarks.harness import Figure, Options, cli_json, collection_index, main, side_by_side
+from benchmarks.harness import Figure, Options, cli_json, collection_index, main, model_name, side_by_side
 from ltr_plugin.cluster.batches import chunks
 from ltr_plugin.cluster.connection import Search
 from ltr_plugin.core import mustache
@@ -15,13 +13,6 @@ from ltr_plugin.core.model import SCORE_TOLERANCE
 from ltr_plugin.core.tables import queries_of
 
 _TIMED_SEARCHES = 1000
-
-
-@contextmanager
-def scratch_name() -> Iterator[str]:
-    name = f"benchmark-{uuid.uuid4().hex[:8]}"
-    yield name
-    ltr_plugin.delete_model(name, everything=True)
 
 
 def upload_five_features(options: Options, name: str) -> None:
@@ -36,7 +27,7 @@ def upload_five_features(options: Options, name: str) -> None:
 
 def measure(options: Options) -> Iterator[Figure]:
     test = options.data / "msrd/test.tsv.gz"
-    with scratch_name() as name:
+    with model_name() as name:
         upload_five_features(options, name)
         ranker = ltr_plugin.open_ranker(model=name)
         result = cli_json("evaluate", "--judgments", test, "--index", ranker.index, "--model", name)

@@ -1,17 +1,14 @@
 """`run` with default settings on each collection's `train`, then live on its `test`, on the cluster's back end."""
 
 import json
-import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from benchmarks.harness import CLI, Figure, Finished, Options, collection_index, main, run_process
+from benchmarks.harness import CLI, Figure, Finished, Options, collection_index, main, model_name, run_process
 from ltr_plugin.core.tables import queries_of
 from ltr_plugin.judgments.writing import write_judgments
-from ltr_plugin.pipeline import models
 from ltr_plugin.pipeline.compare import compare
 from ltr_plugin.pipeline.connecting import connect
 from ltr_plugin.pipeline.inputs import judgments_from
@@ -21,16 +18,6 @@ from ltr_plugin.serving.opening import open_ranker
 
 BUDGETS = {"script": "1.25x", "plugin": "1.35x"}
 TIMED_QUERIES, TURNS = 100, 30
-
-
-@contextmanager
-def model_name() -> Iterator[str]:
-    name = f"benchmark-{uuid.uuid4().hex[:8]}"
-    try:
-        yield name
-    finally:
-        if any(listed.version.name == name for listed in models.list_models()):
-            models.delete_model(name, everything=True)
 
 
 def training_file(options: Options, collection: str) -> Any:
@@ -84,7 +71,9 @@ def msrd(options: Options) -> Iterator[Figure]:
         finished = ran(options, "msrd", best)
         yield Figure("run, msrd, whole command", finished.seconds, "s", target="under 600")
         yield Figure("run, msrd, peak memory", finished.peak_mb, "MB", target="under 3,000")
-        yield from on_test(options, "msrd", best, "run, msrd", "0.905")
+        made = json.loads(finished.stdout)
+        what = f"run, msrd, {len(made['features'])} features, window {made['window']}"
+        yield from on_test(options, "msrd", best, what, "0.905")
         chosen = json.loads(ran(options, "msrd", quick, "--latency-budget", budget).stdout)
         what = f"run, msrd, budget {budget}, {len(chosen['features'])} features, window {chosen['window']}"
         yield from on_test(options, "msrd", quick, what, "0.849")

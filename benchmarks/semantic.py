@@ -1,10 +1,9 @@
-"""Beyond words, on human `test` grades: python -m benchmarks.semantic [meaning] [teaching] [speed]
+"""Beyond words, on human `test` grades.
 
 It needs the `cross-encoder` extra. The embedded index, the model's grades and the taught model take
 minutes to make, so they are kept and used again.
 """
 
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -128,6 +127,4 @@ def _live_figures(
 
 
 if __name__ == "__main__":
-    parts = {measure.__name__: measure for measure in (meaning, teaching, speed)}
-    chosen = [parts[word] for word in sys.argv[1:] if word in parts]
-    main(*chosen or parts.values(), arguments=[word for word in sys.argv[1:] if word not in parts])
+    main(meaning, teaching, speed)

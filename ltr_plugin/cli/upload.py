@@ -50,7 +50,7 @@ def train_upload(
     window: train.WindowOption = None,
     metric: train.MetricOption = "ndcg@10",
     split: train.SplitOption = "query",
-    unjudged: train.UnjudgedOption = "lowest",
+    unjudged: train.UnjudgedOption = "auto",
     feature: train.FeatureOption = None,
     seed: train.SeedOption = 0,
 ) -> Output:

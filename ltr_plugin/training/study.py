@@ -144,7 +144,9 @@ def explore(
     steps = []
     with task("Choosing features") as advance:
         deadline = started + seconds * (_SELECTION_SHARE if tuned else 1)
-        for step in selection.eliminate(trials, recipe, _feature_costs(data, recipe, prices), deadline):
+        # Without a budget quality comes first, so cost counts for less.
+        weights = {name: ms ** (0.5 if tuned else 1) for name, ms in _feature_costs(data, recipe, prices).items()}
+        for step in selection.eliminate(trials, recipe, weights, deadline):
             steps.append(step)
             advance(1)
     best = selection.enough(steps, cautious=trials.sampled or recipe.folds > 1)

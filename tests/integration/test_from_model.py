@@ -88,7 +88,18 @@ def test_every_figure_says_model_labelled(grade, url, shop_index, shop_judgments
         commands.append(["train", examples, "--output", model, "--param", "rounds=3"])
     commands += [
         ["evaluate", "--examples", examples, "--model", model],
-        ["compare-learners", examples, "--learner", "linear", "--learner", "lambdamart", "--folds", 2],
+        [
+            "compare-learners",
+            examples,
+            "--learner",
+            "linear",
+            "--learner",
+            "lambdamart",
+            "--folds",
+            2,
+            "--report",
+            tmp_path / "learners.html",
+        ],
         ["train-upload", examples, "--name", name, "--param", "rounds=3"],
         ["evaluate", *where, "--model", name],
         ["compare", name, *where, "--report", report],

@@ -1,7 +1,8 @@
 """The query against a short field's own letters, without spaces or punctuation, by a script.
 
 Runs of three letters see what an analyser hides: compounds (`tshirt`), model numbers, misspellings, stop words, and
-how much of the field is left over. They need a keyword's doc values: `_source` takes ten times a search's time to read.
+how much of the field is left over. They read a keyword's doc values. `_source` takes several times a search's time
+to read, so without a keyword there is one such feature, and only where documents are small.
 """
 
 from collections.abc import Iterator
@@ -10,9 +11,9 @@ from ltr_plugin.core.progress import log
 from ltr_plugin.features.suggest.profiles import Profile
 from ltr_plugin.features.suggest.survey import TEXT, Suggestion, Survey, on_field, scripted
 
+_FROM_DOC_VALUES = "if (!doc.containsKey(params.field)) { return 0; } List values = doc[params.field];"
+_FROM_SOURCE = "def held = params._source[params.field]; List values = held instanceof List ? held : [held];"
 _OVERLAP = """
-    if (!doc.containsKey(params.field)) { return 0; }
-    List values = doc[params.field];
     String query = null;
     double best = 0;
     for (int v = -1; v < values.size() && v < 30; v++) {
@@ -41,6 +42,8 @@ _OVERLAP = """
     return best;
 """
 _LEAST_CHARACTERS = 3
+_SMALL_DOCUMENT_CHARACTERS = 4000
+_COVERS_QUERY = "The share of the query's three-letter runs that {} has."
 
 
 def letter_features(survey: Survey) -> Iterator[Suggestion]:
@@ -52,18 +55,28 @@ def letter_features(survey: Survey) -> Iterator[Suggestion]:
     if main and twin:
         for suffix, of, worth, note in (
             ("similarity", "both", 1.2, "The share of three-letter runs that the query and {} have in common."),
-            ("covers_query", "query", 0.9, "The share of the query's three-letter runs that {} has."),
+            ("covers_query", "query", 0.9, _COVERS_QUERY),
             ("in_query", "field", 0.8, "The share of the three-letter runs of {} that the query has."),
         ):
-            overlap = scripted(_OVERLAP, field=twin.name, of=of, query=TEXT)
+            overlap = scripted(_FROM_DOC_VALUES + _OVERLAP, field=twin.name, of=of, query=TEXT)
             yield on_field(main, suffix, overlap, worth, note.format(main.name))
     elif main and not main.is_long and not survey.long_queries:
-        log.info("A keyword sub-field of '%s' would allow features that compare its letters with the query.", main.name)
+        log.info("A keyword sub-field of '%s' would make it quick to compare its letters with the query.", main.name)
+        if _is_small_source(main):
+            overlap = scripted(_FROM_SOURCE + _OVERLAP, field=main.field.source, of="query", query=TEXT)
+            yield on_field(main, "covers_query", overlap, 0.9, _COVERS_QUERY.format(main.name) + " It reads _source.")
     for profile in keywords:
         if profile is not twin:
-            overlap = scripted(_OVERLAP, field=profile.name, of="field", query=TEXT)
+            overlap = scripted(_FROM_DOC_VALUES + _OVERLAP, field=profile.name, of="field", query=TEXT)
             note = f"1 if the query names a value of {profile.name}, and less if it has only part of one."
             yield on_field(profile, "in_query", overlap, 0.3 if profile.is_variant else 0.8, note)
+
+
+def _is_small_source(profile: Profile) -> bool:
+    """Whether the field is at the top of a `_source` that is quick to read."""
+    size = sum(len(str(document)) for document in profile.sample) / len(profile.sample)
+    in_source = any(profile.field.source in document for document in profile.sample)
+    return in_source and "." not in profile.field.source and size <= _SMALL_DOCUMENT_CHARACTERS
 
 
 def _holds_words(profile: Profile) -> bool:
