@@ -37,6 +37,8 @@ class Feature:
             raise InputError(f"{where} has no query.")
         if self.language == "mustache":
             object.__setattr__(self, "template", checked_template(self.template, where))
+        elif self.language == "derived_expression":
+            object.__setattr__(self, "declared", tuple(name for name in self.declared if _mentions(self.text, name)))
 
     @cached_property
     def text(self) -> str:
@@ -47,8 +49,6 @@ class Feature:
         """Each parameter that it reads, and whether that is a list or an object."""
         if self.language == "mustache":
             return mustache.parameters(self.template)
-        if self.language == "derived_expression":
-            return {name: False for name in self.declared if _mentions(self.text, name)}
         term_lists = [value.get("terms") for key, value in walk(self.template) if key == "term_stat"]
         return {name: name in term_lists for name in self.declared}
 
@@ -152,8 +152,7 @@ class FeatureSet:
         return {
             name
             for feature in self.features
-            for name in feature.parameters
-            if feature.language != "mustache"
+            for name in feature.declared
             if feature.language == "derived_expression" or type(self.defaults.get(name)) in (int, float)
         }
 
