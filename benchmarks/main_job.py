@@ -1,6 +1,7 @@
 """The main job on MSRD with the tutorial's five features: live NDCG, and the engine's score for every test row."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from ltr_plugin.core.tables import queries_of
 _TIMED_SEARCHES = 1000
 
 
-def upload_five_features(options: Options, name: str) -> None:
+def upload_five_features(options: Options, name: str) -> Path:
     folder, examples = options.data / "msrd", options.work / "five.parquet"
     cli_json(
         "log-features", "--index", collection_index(options, "msrd"), "--featureset", folder / "five-features.json",
@@ -23,6 +24,7 @@ def upload_five_features(options: Options, name: str) -> None:
         "--output", examples,
     )  # fmt: skip
     cli_json("train-upload", examples, "--name", name)
+    return examples
 
 
 def measure(options: Options) -> Iterator[Figure]:

@@ -14,6 +14,7 @@ from ltr_plugin.training.learners import DEFAULT_LEARNER
 if TYPE_CHECKING:
     from ltr_plugin.serving.upload import Upload
 
+_LONG_QUERY_WORDS = 100
 ServedIndex = Annotated[str | None, typer.Option("--index", help="Default: the index that was logged.")]
 
 
@@ -86,6 +87,8 @@ def show_upload(done: "Upload") -> None:
 
 
 def show_how_to_call(done: "Upload") -> None:
+    from ltr_plugin.features.clauses import most_words
+
     version = done.version
     if not version.template:
         display.line(f'It is live. The library rescores: ltr_plugin.search("...", model="{version.name}")')
@@ -95,5 +98,7 @@ def show_how_to_call(done: "Upload") -> None:
     display.line("It is live. Your application calls:")
     display.line(f"  POST /{version.index}/_search/template")
     display.line(f'  {{"id": "{version.name}", "params": {{"keywords": "..."{others}, "from": 0, "size": 10}}}}')
+    if (words := most_words(done.model.served_origin.featureset.features)) is not None and words < _LONG_QUERY_WORDS:
+        display.line(f"Cut queries to {words} words: a longer one can pass the engine's limit on clauses, and fail.")
     if only_here := [rule["name"] for rule in version.rules if rule.keys() & {"cap", "near_duplicates"}]:
         display.line(f"Only the library's search applies: {', '.join(only_here)}.")

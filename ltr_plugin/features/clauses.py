@@ -1,5 +1,6 @@
 """How many Lucene clauses a feature becomes. The engine's limit is on all of a rescore query's clauses together."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from ltr_plugin.core import mustache
@@ -20,6 +21,12 @@ def clauses_of(feature: Feature, words: int) -> int:
         return _WRAPPER_CLAUSES
     queries = [options for key, options in walk(feature.template) if key in _BY_WORD and isinstance(options, dict)]
     return _WRAPPER_CLAUSES + words * sum(map(_clauses_a_word, queries))
+
+
+def most_words(features: Sequence[Feature]) -> int | None:
+    """About how long a query these features can take together; None if its length does not matter."""
+    fixed, with_one = (sum(clauses_of(feature, words) for feature in features) for words in (0, 1))
+    return max(MAX_CLAUSES - fixed, 0) // (with_one - fixed) if with_one > fixed else None
 
 
 def _clauses_a_word(options: dict[str, Any]) -> int:

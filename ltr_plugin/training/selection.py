@@ -113,14 +113,15 @@ def _worth(fit: Fit, trials: Trials) -> dict[str, float]:
 def enough(steps: Sequence[Step], cautious: bool) -> Candidate:
     """The fewest features, and then the narrowest window, that lose nothing, or no more than a fit's own noise.
 
-    `cautious` keeps one step more, since a weak feature can pay on all the queries though it did not on a sample.
+    `cautious` keeps one step more of each, since what did not pay on a sample can pay on all the queries.
     """
     best = max(steps, key=lambda step: step.ndcg)
     errors = [(step.by_query - best.by_query).std() / math.sqrt(len(best.by_query)) for step in steps]
     bars = best.ndcg - np.clip(errors, NOTHING, _MOST_NOISE)
     last = max(place for place, step in enumerate(steps) if step.ndcg >= bars[place])
     step = steps[max(last - cautious, 0)]
-    window = min(window for window, ndcg in step.by_window.items() if ndcg >= step.ndcg - NOTHING)
+    wide_enough = sorted(window for window, ndcg in step.by_window.items() if ndcg >= step.ndcg - NOTHING)
+    window = wide_enough[min(cautious, len(wide_enough) - 1)]
     return Candidate(step.features, window, None, step.by_window[window])
 
 
