@@ -7,9 +7,9 @@ from itertools import takewhile
 from benchmarks.harness import main
 
 EVERYTHING = (
-    "growth.measure_help", "main_job", "release", "log_features", "log_features.measure_one_more", "run", "backends", "evaluate",
-    "compare", "letor", "train", "mq2008", "learners", "calibration", "clicks.scale", "clicks.real_searches",
-    "clicks.trained_on_clicks", "semantic.meaning", "semantic.teaching", "semantic.speed",
+    "growth.measure_help", "main_job", "release", "log_features", "log_features.measure_one_more", "run", "backends",
+    "evaluate", "compare", "letor", "train", "mq2008", "learners", "calibration", "clicks.scale",
+    "clicks.real_searches", "clicks.trained_on_clicks", "semantic.meaning", "semantic.teaching", "semantic.speed",
     "growth", "dask_training",
 )  # fmt: skip
 

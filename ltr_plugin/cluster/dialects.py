@@ -1,6 +1,5 @@
 """The two ways in which an engine reports feature values: the plugin's log, and named-query scores."""
 
-import json
 import uuid
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
@@ -17,18 +16,22 @@ from ltr_plugin.core.files import dump_json
 
 NAMED_SCORES = {"include_named_queries_score": "true"}
 Hit = dict[str, Any]
+_MOST_SLOTS, _FEATURES_A_SEARCH = 4, 20
 
 
 class Dialect(Protocol):
     body_keys: Mapping[str, Any]
     """What a search body needs beside its query."""
 
-    def clause(self, values: Mapping[str, Any]) -> str:
+    slots: int
+    """How many queries may share one search for given documents."""
+
+    def clause(self, values: Mapping[str, Any], slot: int = 0) -> str:
         """A filter that passes every document and makes the engine report its features."""
 
     def send(self, index: str, searches: Sequence[Search]) -> list[Reply]: ...
 
-    def read(self, hits: Sequence[Hit]) -> np.ndarray:
+    def read(self, hits: Sequence[Hit], slot: int = 0) -> np.ndarray:
         """A float32 row for each hit, with 0 for no match."""
 
     def close(self) -> None: ...
@@ -37,6 +40,7 @@ class Dialect(Protocol):
 class PluginLog:
     """Logs through a feature set of its own in the store, which `close` removes."""
 
+    slots = 1
     body_keys: Mapping[str, Any] = {"ext": {"ltr_log": {"log_specs": {"name": "f", "named_query": "_f"}}}}
 
     def __init__(self, cluster: Cluster, featureset: FeatureSet) -> None:
@@ -45,14 +49,14 @@ class PluginLog:
         self._name = f"ltr-plugin-log-{uuid.uuid4().hex[:16]}"
         ltr_store.put_featureset(cluster, self._name, features)
 
-    def clause(self, values: Mapping[str, Any]) -> str:
+    def clause(self, values: Mapping[str, Any], slot: int = 0) -> str:
         params = {name: values[name] for name in self._featureset.parameters}
         return dump_json(ltr_store.sltr(self._cluster, _name="_f", featureset=self._name, params=params)).decode()
 
     def send(self, index: str, searches: Sequence[Search]) -> list[Reply]:
         return self._cluster.msearch(index, searches, flaw=_lacks_log, shape=LogReplies)
 
-    def read(self, hits: Sequence[Hit]) -> np.ndarray:
+    def read(self, hits: Sequence[Hit], slot: int = 0) -> np.ndarray:
         width = len(self._featureset)
         values = [entry.value for hit in hits for entry in hit["fields"].logs[0].f[:width]]
         return np.array(values, np.float32).reshape(-1, width)
@@ -69,26 +73,27 @@ class NamedScores:
     def __init__(self, cluster: Cluster, featureset: FeatureSet) -> None:
         refuse_plugin_features(featureset)
         self._cluster = cluster
-        self._columns = {f"_{place}": place for place in range(len(featureset))}
-        named = ", ".join(
-            f'{{"bool": {{"must": {feature.text} , "_name": {json.dumps(name)} }} }}'
-            for name, feature in zip(self._columns, featureset.features, strict=True)
-        )
-        self.text = f'{{"bool": {{"filter": {{"match_all": {{}} }}, "should": [{named}]}} }}'
-        self._render = mustache.compile_text(self.text)
+        # OpenSearch has no named scores in _msearch, and with few features a request costs more than they do.
+        self.slots = min(max(_FEATURES_A_SEARCH // len(featureset), 1), _MOST_SLOTS)
+        self._names = [
+            [f"_{slot if feature.parameters else 0}_{place}" for place, feature in enumerate(featureset.features)]
+            for slot in range(self.slots)
+        ]
+        texts = [_named_filter(featureset, names, slot) for slot, names in enumerate(self._names)]
+        self.text, self._renderers = texts[0], list(map(mustache.compile_text, texts))
 
-    def clause(self, values: Mapping[str, Any]) -> str:
-        return self._render(values)
+    def clause(self, values: Mapping[str, Any], slot: int = 0) -> str:
+        return self._renderers[slot](values)
 
     def send(self, index: str, searches: Sequence[Search]) -> list[Reply]:
         if self._cluster.engine.name == "Elasticsearch":
             return self._cluster.msearch(index, searches, NAMED_SCORES)
         return [self._cluster.search(index, search, NAMED_SCORES) for search in searches]
 
-    def read(self, hits: Sequence[Hit]) -> np.ndarray:
+    def read(self, hits: Sequence[Hit], slot: int = 0) -> np.ndarray:
         matches = [hit.get("matched_queries", {}) for hit in hits]
-        values = [matched.get(name, 0.0) for matched in matches for name in self._columns]
-        return np.array(values, np.float32).reshape(-1, len(self._columns))
+        values = [matched.get(name, 0.0) for matched in matches for name in self._names[slot]]
+        return np.array(values, np.float32).reshape(-1, len(self._names[slot]))
 
     def close(self) -> None:
         pass
@@ -105,6 +110,16 @@ def refuse_plugin_features(featureset: FeatureSet) -> None:
 
 def dialect_for(cluster: Cluster, featureset: FeatureSet) -> Dialect:
     return (PluginLog if cluster.backend == "plugin" else NamedScores)(cluster, featureset)
+
+
+def _named_filter(featureset: FeatureSet, names: Sequence[str], slot: int) -> str:
+    """A feature that reads no parameter is asked for in the first slot alone."""
+    named = ", ".join(
+        f'{{"bool": {{"must": {feature.text} , "_name": "{name}" }} }}'
+        for name, feature in zip(names, featureset.features, strict=True)
+        if feature.parameters or not slot
+    )
+    return f'{{"bool": {{"filter": {{"match_all": {{}} }}, "should": [{named}]}} }}'
 
 
 def _lacks_log(reply: Reply) -> str | None:

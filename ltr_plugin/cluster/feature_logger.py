@@ -1,7 +1,8 @@
 """Fetching feature values for a query's top hits, or for given documents."""
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
@@ -18,7 +19,8 @@ from ltr_plugin.core.featureset import KEYWORDS, FeatureSet
 from ltr_plugin.core.files import dump_json
 from ltr_plugin.core.first_pass import FirstPass
 
-_PREFERENCES = 64
+_PREFERENCES = 8
+_SHORT_QUERY_CHARACTERS = 40
 _MAX_REMEMBERED_IDS = 500_000
 _WITH_IDS = {"_source": False, "track_total_hits": False}
 _WITH_SEQUENCE_NUMBERS = {"stored_fields": "_none_", "seq_no_primary_term": True, "track_total_hits": False}
@@ -46,6 +48,14 @@ class Logged:
     scores: np.ndarray
     values: np.ndarray
 
+    @classmethod
+    def joined(cls, parts: Sequence["Logged"]) -> "Logged":
+        scores, values = (
+            np.concatenate([part.scores for part in parts]),
+            np.concatenate([part.values for part in parts]),
+        )
+        return cls([doc_id for part in parts for doc_id in part.doc_ids], scores, values)
+
     def rows_for(self, doc_ids: Sequence[str]) -> np.ndarray:
         """The values of these documents, in this order."""
         rows = {doc_id: row for row, doc_id in enumerate(self.doc_ids)}
@@ -70,7 +80,7 @@ class FeatureLogger:
         self._first_pass = mustache.compile_text(first_pass.text)
         self._selecting = mustache.compile_text(mustache.members(first_pass.selecting_options))
         self._dialect: Dialect = dialect_for(cluster, featureset)
-        self._by_number = many and index.shards == 1
+        self._many, self._by_number = many, many and index.shards == 1
         self._ids: dict[int, str] = {}
         self._tails = {
             by_number: mustache.members(
@@ -94,32 +104,56 @@ class FeatureLogger:
             for part in [ask] if ask.top else (Ask(ask.values, ids) for ids in chunks(ask.doc_ids, limit)):
                 owners.append(place)
                 parts.append(part)
-        found: list[list[Hit]] = [[] for _ in asks]
-        for place, hits in zip(owners, self._hits(parts, self._by_number), strict=True):
-            found[place] += hits
-        return [self._logged(hits) for hits in found]
+        groups = self._groups(parts, limit)
+        pages = self._hits([[parts[place] for place in group] for group in groups], self._by_number)
+        read = {
+            place: self._logged(page, slot, set(parts[place].doc_ids) if len(group) > 1 else None)
+            for group, page in zip(groups, pages, strict=True)
+            for slot, place in enumerate(group)
+        }
+        found: list[list[Logged]] = [[] for _ in asks]
+        for place, owner in enumerate(owners):
+            found[owner].append(read[place])
+        return [pieces[0] if len(pieces) == 1 else Logged.joined([self._logged([]), *pieces]) for pieces in found]
 
-    def _logged(self, hits: list[Hit]) -> Logged:
-        doc_ids = [hit["_id"] for hit in hits]
-        if len(set(doc_ids)) < len(doc_ids):
-            # Indices behind one alias can share an id; judgments cannot tell them apart.
-            return self._logged([hit for row, hit in enumerate(hits) if doc_ids.index(hit["_id"]) == row])
-        return Logged(doc_ids, np.array([hit["_score"] for hit in hits], np.float32), self._dialect.read(hits))
+    def _groups(self, asks: Sequence[Ask], limit: int) -> list[list[int]]:
+        """The asks of each search. Short queries for a few documents share one, if they go to the same replicas."""
+        slots = self._dialect.slots if self._many else 1
+        groups, sharing = [], defaultdict(list)
+        for place, ask in enumerate(asks):
+            short = len(ask.values[KEYWORDS]) <= _SHORT_QUERY_CHARACTERS
+            if slots > 1 and short and 0 < len(ask.doc_ids) * slots <= limit:
+                sharing[ask.preference].append(place)
+            else:
+                groups.append([place])
+        return groups + [list(group) for places in sharing.values() for group in chunks(places, slots)]
 
-    def _hits(self, asks: Sequence[Ask], by_number: bool) -> list[list[Hit]]:
-        searches = [Search(self._body(ask, by_number), ask.preference) for ask in asks]
+    def _logged(self, hits: list[Hit], slot: int = 0, only: Collection[str] | None = None) -> Logged:
+        # Indices behind one alias can share an id; judgments cannot tell them apart, so the first counts.
+        firsts: dict[str, Hit] = {}
+        for hit in hits:
+            if only is None or hit["_id"] in only:
+                firsts.setdefault(hit["_id"], hit)
+        hits = list(firsts.values())
+        scores = np.array([hit["_score"] for hit in hits], np.float32)
+        return Logged(list(firsts), scores, self._dialect.read(hits, slot))
+
+    def _hits(self, groups: Sequence[Sequence[Ask]], by_number: bool) -> list[list[Hit]]:
+        searches = [Search(self._body(group, by_number), group[0].preference) for group in groups]
         pages = [reply["hits"]["hits"] for reply in self._dialect.send(self._index.name, searches)]
         if by_number and not self._name_hits([hit for page in pages for hit in page]):
-            return self._hits(asks, by_number=False)
+            return self._hits(groups, by_number=False)
         return pages
 
-    def _body(self, ask: Ask, by_number: bool) -> str:
-        features, tail = self._dialect.clause(ask.values), self._tails[by_number]
-        if ask.top:
-            query = f'{{"bool":{{"must":{self._first_pass(ask.values)},"filter":{features}}}}}'
-            return f'{{"size":{ask.top},"query":{query}{self._selecting(ask.values)}{tail}}}'
-        query = f'{{"bool":{{"filter":[{{"ids":{{"values":{dump_json(ask.doc_ids).decode()}}}}},{features}]}}}}'
-        size = min(len(ask.doc_ids) * len(self._index.members), self._index.window_limit)
+    def _body(self, group: Sequence[Ask], by_number: bool) -> str:
+        features = ",".join(self._dialect.clause(ask.values, slot) for slot, ask in enumerate(group))
+        first, tail = group[0], self._tails[by_number]
+        if first.top:
+            query = f'{{"bool":{{"must":{self._first_pass(first.values)},"filter":{features}}}}}'
+            return f'{{"size":{first.top},"query":{query}{self._selecting(first.values)}{tail}}}'
+        doc_ids = [doc_id for ask in group for doc_id in ask.doc_ids]
+        query = f'{{"bool":{{"filter":[{{"ids":{{"values":{dump_json(doc_ids).decode()}}}}},{features}]}}}}'
+        size = min(len(doc_ids) * len(self._index.members), self._index.window_limit)
         return f'{{"size":{size},"query":{query}{tail}}}'
 
     def _name_hits(self, hits: list[Hit]) -> bool:

@@ -72,13 +72,13 @@ class BlockLogger(ExitStack):
         part_of_row = np.repeat(np.arange(len(parts), dtype=np.int32), sizes)
         in_top = part_of_row % 2 == 0
         place = np.arange(len(part_of_row)) - np.repeat(sizes.cumsum() - sizes, sizes)
-        matrix = np.concatenate([part.values for part in parts])
+        whole = Logged.joined(parts)
         return Block(
             part_of_row // 2,
-            [doc_id for part in parts for doc_id in part.doc_ids],
+            whole.doc_ids,
             ((place + 1) * in_top).astype(np.int32),
-            np.concatenate([part.scores for part in parts]) * in_top,
-            dict(zip(keys.values(), np.ascontiguousarray(matrix.T), strict=True)),
+            whole.scores * in_top,
+            dict(zip(keys.values(), np.ascontiguousarray(whole.values.T), strict=True)),
         )
 
     def _add_features(

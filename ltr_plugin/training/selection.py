@@ -125,6 +125,16 @@ def enough(steps: Sequence[Step], cautious: bool) -> Candidate:
     return Candidate(step.features, window, None, step.by_window[window])
 
 
+def confirmed(chosen: Candidate, steps: Sequence[Step], whole: Trials, recipe: Recipe) -> Candidate:
+    """Take features back, a step at a time, while the choice made on a sample loses on all the queries."""
+    sets = [step.features for step in steps if len(step.features) >= len(chosen.features)]
+    if len(sets) > 1:
+        bar = whole.fit(replace(recipe, features=sets[0])).ndcg.mean() - NOTHING
+        while len(sets) > 1 and whole.fit(replace(recipe, features=sets[-1])).ndcg.mean() < bar:
+            sets.pop()
+    return replace(chosen, features=sets[-1])
+
+
 def frontier(steps: Sequence[Step], prices: Prices, depth: int) -> list[Candidate]:
     """The candidates that no quicker one matches, quickest first."""
     priced = [

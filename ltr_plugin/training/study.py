@@ -150,6 +150,9 @@ def explore(
             steps.append(step)
             advance(1)
     best = selection.enough(steps, cautious=trials.sampled or recipe.folds > 1)
+    if trials.sampled and tuned:
+        with task("Checking the choice on all queries"):
+            best = selection.confirmed(best, steps, Trials(data, held, seed, sampled=False), recipe)
     tuning = tune(trials, replace(recipe, features=best.features), started + seconds * tuned, any_objective=not learner)
     depth = tuning.recipe.shape.max_depth * learner_named(recipe.learner).boosted
     frontier = selection.frontier(steps, prices, depth) if prices else []

@@ -5,6 +5,7 @@ import pytest
 
 import ltr_plugin
 from ltr_plugin import shop
+from ltr_plugin.cluster import dialects
 from ltr_plugin.cluster.connection import Search
 from ltr_plugin.core import mustache
 from ltr_plugin.core.errors import InputError
@@ -44,6 +45,15 @@ def test_values_equal_each_features_own_search(cluster, shop_index, shop_judgmen
     for feature in shop.FEATURES.features:
         own = scores_of(cluster, shop_index, feature.template, text, 3000)
         assert examples[feature.name].tolist() == pytest.approx([own.get(doc_id, 0) for doc_id in examples["doc_id"]])
+
+
+def test_queries_that_share_a_search_get_their_own_values(cluster, shop_index, shop_judgments, monkeypatch):
+    featureset = shop.FEATURES.select(["title", "colour", "price"])
+    shared = log(cluster, shop_index, shop_judgments[0], featureset, candidates=0, cache=False)
+    monkeypatch.setattr(dialects, "_MOST_SLOTS", 1)
+    pd.testing.assert_frame_equal(
+        shared, log(cluster, shop_index, shop_judgments[0], featureset, candidates=0, cache=False)
+    )
 
 
 def test_an_absent_id_is_dropped_counted_and_listed(cluster, shop_index):
