@@ -139,7 +139,7 @@ def run(
             examples, learning, index=index, featureset=featureset, first_pass=first_pass, candidates=candidates,
             cluster=cluster,
         )  # fmt: skip
-        options = {"metric": metric, "split": split, "seed": seed}
+        options: dict[str, Any] = {"metric": metric, "split": split, "seed": seed}
         store = partial(upload, cluster, name=name, index=index, rules=rules, first_goes_live=False)
         if scheduler is None:
             done, latency = _chosen(cluster, examples, logged, budget, time_budget, store, learner=learner, **options)

@@ -15,7 +15,7 @@ def combined_features(survey: Survey) -> Iterator[Suggestion]:
     if len(fields) < 2:
         return
     options, listed = {"query": TEXT, "fields": fields}, ", ".join(fields)
-    cross = options | {"type": "cross_fields"}
+    cross: dict[str, object] = options | {"type": "cross_fields"}
     note = f"Each query word's best score in {listed}, summed."
     if survey.long_queries:
         # In prose, a word that is in the title as well as the body is what the document is about.
