@@ -177,7 +177,7 @@ def test_logging_finishes_on_a_cluster_with_room_for_only_a_few_searches(url, ba
 
 @LOGGING_BACKENDS
 def test_the_rate_limit_holds_for_batches_too(url, backend, index, tmp_path):
-    faults, rate = Faults(url), 200
+    faults, rate = Faults(url), 100
     with serving(faults) as proxy:
         started = time.monotonic()
         Cli({"LTR_URL": proxy, "LTR_BACKEND": backend}).text(
@@ -186,7 +186,7 @@ def test_the_rate_limit_holds_for_batches_too(url, backend, index, tmp_path):
         )  # fmt: skip
     sizes = [request.searches for request in faults.requests]
     assert max(sizes) <= rate / 10
-    assert 200 < sum(sizes) <= rate * (time.monotonic() - started + 0.1)
+    assert rate < sum(sizes) <= rate * (time.monotonic() - started + 0.1)
 
 
 @LOGGING_BACKENDS

@@ -1,8 +1,6 @@
 """From files to a live model by the command line, and what it says when something is wrong."""
 
 import json
-import resource
-import signal
 import socket
 import subprocess
 import sys
@@ -84,10 +82,6 @@ def test_each_failure_is_one_message_and_keeps_the_earlier_file(cli, url, engine
 
 
 def test_a_full_disk_is_one_message(url, shop_index, files):
-    def fill_disk():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
-
     (output := files / "examples.parquet").write_text("earlier")
     command = [
         Path(sys.executable).with_name("ltr-plugin"),
@@ -99,7 +93,7 @@ def test_a_full_disk_is_one_message(url, shop_index, files):
         *FEATURES,
     ]
     command += ["--judgments", files / "test.csv", "--output", output]
-    result = subprocess.run(command, capture_output=True, text=True, preexec_fn=fill_disk)
+    result = subprocess.run(["sh", "-c", 'ulimit -f 4; exec "$@"', "sh", *command], capture_output=True, text=True)
     assert result.returncode == 1
     assert result.stderr.splitlines()[-1].startswith(f"Error: Cannot write {output}")
     assert "Traceback" not in result.stderr
