@@ -1,6 +1,7 @@
 """The main job on MSRD with the tutorial's five features: live NDCG, and the engine's score for every test row."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -67,20 +68,21 @@ def _score_differences(ranker, test) -> np.ndarray:
 
 
 def _library_overhead(options: Options, ranker, name: str, test) -> Figure:
-    """Both sides use one opensearch-py client."""
+    """Both sides use one opensearch-py client, and take turns on each query."""
     from opensearchpy import OpenSearch
 
     client = OpenSearch(ranker.cluster.transport.label)
     texts = [query.text for query in queries_of(ltr_plugin.read_judgments(test))[:_TIMED_SEARCHES]]
-    ours, bare = side_by_side(
-        options.repeats,
-        lambda: [ltr_plugin.search(text, index=ranker.index, model=name, cluster=client) for text in texts],
-        lambda: [
-            client.search_template(index=ranker.index, body={"id": name, "params": {"keywords": text}})
-            for text in texts
-        ],
-    )
-    return Figure("A library search, above the bare client's", (ours - bare) / len(texts) * 1000, "ms", target="0.3")
+    differences = []
+    for text in texts:
+        request = {"id": name, "params": {"keywords": text}}
+        ours, bare = side_by_side(
+            options.repeats,
+            partial(ltr_plugin.search, text, index=ranker.index, model=name, cluster=client),
+            partial(client.search_template, index=ranker.index, body=request),
+        )
+        differences.append(ours - bare)
+    return Figure("A library search, above the bare client's", float(np.mean(differences)) * 1000, "ms", target="0.3")
 
 
 if __name__ == "__main__":
