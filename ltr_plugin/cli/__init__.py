@@ -1,6 +1,9 @@
 """The command line: parse, call the library once, print. A command imports its work only when run."""
 
+import atexit
+import gc
 import importlib
+import sys
 
 import typer
 
@@ -46,9 +49,11 @@ GROUPS = {
     "features": "Suggest, check and fetch feature sets.",
     "models": "List, verify, promote, roll back and delete versions.",
 }
+_OBJECTS_A_COLLECTION = 100_000
 
 
-def build_app() -> typer.Typer:
+def build_app(first_word: str = "") -> typer.Typer:
+    """Given a command's or a group's name, the others are left out, which saves a tenth of a second."""
     app = typer.Typer(
         help="Learning to rank on OpenSearch and Elasticsearch. Start with `ltr-plugin demo`.",
         no_args_is_help=True,
@@ -57,7 +62,8 @@ def build_app() -> typer.Typer:
         rich_markup_mode=None,
     )
     groups = {name: typer.Typer(help=text, no_args_is_help=True) for name, text in GROUPS.items()}
-    for words, target in COMMANDS.items():
+    named = {words: target for words, target in COMMANDS.items() if words.split()[0] == first_word}
+    for words, target in (named or COMMANDS).items():
         group, _, name = words.rpartition(" ")
         module, function = target.split(":")
         action = getattr(importlib.import_module(f"{__name__}.{module}"), function)
@@ -68,4 +74,7 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
-    build_app()(prog_name="ltr-plugin")
+    # Collecting the objects that imports make, at the start and at the end, takes a third of a short command's time.
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    atexit.register(gc.freeze)
+    build_app("".join(sys.argv[1:2]))(prog_name="ltr-plugin")
