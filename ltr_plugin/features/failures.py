@@ -91,13 +91,10 @@ class NamingLog(ExampleLog):
     """A log that, when the engine refuses a batch, says which feature it refused."""
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
-        logged: set[str] = set()
         try:
-            for frame in super().__iter__():
-                logged.update(frame["query_id"].unique())
-                yield frame
+            yield from super().__iter__()
         except ClusterError as error:
-            if is_refusal(error) and (refusals := self._refusals(logged)):
+            if is_refusal(error) and (left := self.next_up) is not None and (refusals := self._refusals(left)):
                 name, reason = next(iter(refusals.items()))
                 raise ClusterError(
                     f"The engine refused feature '{name}': {reason}. Mend or remove it; `features check` tries each "
@@ -106,9 +103,8 @@ class NamingLog(ExampleLog):
                 ) from error
             raise
 
-    def _refusals(self, logged: set[str]) -> dict[str, str]:
+    def _refusals(self, left: pd.DataFrame) -> dict[str, str]:
         inputs = self.first_pass.inputs(self.featureset)
-        left = self.judgments[~self.judgments["query_id"].isin(logged)]
         rows = left.groupby("query_id").indices
         for queries in chunks(queries_of(left, inputs.parameters)[:_MOST_QUERIES_TRIED], _QUERIES_A_TRIAL):
             values = values_for(inputs, queries)

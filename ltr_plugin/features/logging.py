@@ -2,8 +2,11 @@
 
 import json
 import zlib
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -32,7 +35,7 @@ _SCORE_SAMPLE = 50
 
 @dataclass(frozen=True)
 class _Rows:
-    """A logged block. `query` and `judgment` are positions in the whole job; -1 is unjudged."""
+    """A logged block. `query` and `judgment` are positions in its part; -1 is unjudged."""
 
     block: Block
     values: np.ndarray
@@ -40,15 +43,63 @@ class _Rows:
     judgment: np.ndarray
 
 
+class _Part:
+    """Some queries. Those from a to b have the judgments from `starts[a]` to `starts[b]`."""
+
+    def __init__(self, judgments: pd.DataFrame, inputs: FeatureSet) -> None:
+        self.inputs, self.queries = inputs, queries_of(judgments, inputs.parameters)
+        numbers = pd.factorize(judgments["query_id"])[0]
+        self.judgments = judgments.take(np.argsort(numbers, kind="stable"))
+        self.starts = np.append(0, np.bincount(numbers).cumsum())
+        self._doc_ids = pa.array(self.judgments["doc_id"], pa.large_string())
+
+    def log(self, logger: BlockLogger, span: range) -> _Rows:
+        bounds = self.starts[span.start : span.stop + 1].tolist()
+        ids = iter(self._doc_ids[bounds[0] : bounds[-1]].to_pylist())
+        judged = [{next(ids): row for row in range(start, end)} for start, end in pairwise(bounds)]
+        values = values_for(self.inputs, self.queries[span.start : span.stop])
+        block, matrix = logger.log(values, [sorted(docs) for docs in judged])
+        pairs = zip(block.query.tolist(), block.doc_ids, strict=True)
+        judgment = np.array([judged[query].get(doc_id, -1) for query, doc_id in pairs], np.int64)
+        return _Rows(block, matrix, block.query + span.start, judgment)
+
+    def examples(self, logged: Sequence[_Rows], names: Sequence[str]) -> pd.DataFrame:
+        query = np.concatenate([rows.query for rows in logged])
+        judgment = np.concatenate([rows.judgment for rows in logged])
+        judged = judgment >= 0
+        # An unjudged row takes what belongs to the query from one of its judgments.
+        source = self.judgments.take(np.where(judged, judgment, self.starts[query])).reset_index(drop=True)
+        columns = {
+            "query_id": source["query_id"],
+            "query": source["query"],
+            "doc_id": pd.array([doc_id for rows in logged for doc_id in rows.block.doc_ids], "str"),
+            "relevance": source["relevance"].astype(float).where(judged),
+            "judged": judged,
+            "rank": np.concatenate([rows.block.rank for rows in logged]),
+            "score": np.concatenate([rows.block.score for rows in logged]),
+        }
+        if self.queries[0].params:
+            distinct, places = np.unique(query, return_inverse=True)
+            columns["params"] = pd.array([json.dumps(self.queries[n].params) for n in distinct], "str").take(places)
+        if "weight" in source:
+            columns["weight"] = source["weight"].where(judged)
+        columns |= {name: source[name] for name in ("date", "labelled_by") if name in source}
+        matrix = np.concatenate([rows.values for rows in logged])
+        return pd.DataFrame(columns | {feature_column(name): matrix[:, place] for place, name in enumerate(names)})
+
+
 @dataclass
 class ExampleLog:
-    """Iterate once for frames of examples, whole queries at a time; then read `origin` and `dropped`."""
+    """Iterate once for frames of examples, whole queries at a time; then read `origin` and `dropped`.
+
+    `parts` are judgments that share no query.
+    """
 
     cluster: Cluster
     index: Index
     featureset: FeatureSet
     first_pass: FirstPass
-    judgments: pd.DataFrame
+    parts: Iterable[pd.DataFrame]
     candidates: int
     concurrency: int = DEFAULT_CONCURRENCY
     use_cache: bool = True
@@ -60,101 +111,66 @@ class ExampleLog:
         if not 0 <= self.candidates <= self.index.window_limit:
             raise InputError(f"--candidates must be 0 to {self.index.window_limit:,}, the index's result window.")
         self._inputs = self.first_pass.inputs(self.featureset)
-        self._queries = queries_of(self.judgments, self._inputs.parameters)
-        self._query_of_judgment = pd.factorize(self.judgments["query_id"])[0]
-        self._order = np.argsort(self._query_of_judgment, kind="stable")
-        self._starts = np.searchsorted(self._query_of_judgment[self._order], np.arange(len(self._queries) + 1))
-        self._judged_ids = pa.array(self.judgments["doc_id"].array.take(self._order), pa.large_string())
+        self._top_score, self._any_logged = 0.0, False
+        self._counts, self._absent = Counter[str](), dict[str, None]()
+        self._turn: tuple[_Part, int] | None = None
+
+    @property
+    def next_up(self) -> pd.DataFrame | None:
+        """The judgments of the queries that are being logged, and of some that follow."""
+        if self._turn is None:
+            return None
+        part, query = self._turn
+        return part.judgments.iloc[part.starts[query] :]
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         cluster, engine = self.cluster, self.cluster.engine
-        top_score = self._sample_top_score()
         state = indices.state(cluster, self.index)
         index_key = checksum(cluster.transport.label, self.index.name, cluster.backend == "plugin")
         cache = LogCache(index_key, state and self.use_cache and checksum(state, str(engine)) or None)
-        logged = np.zeros(len(self.judgments), bool)
-        waiting: list[_Rows] = []
+        total = sum(judgments["query_id"].nunique() for judgments in self.parts)
         with (
             BlockLogger(cluster, self.index, self.featureset, self.first_pass, self.candidates, cache) as logger,
-            progress.task("Logging features, by query", len(self._queries)) as advance,
+            progress.task("Logging features, by query", total) as advance,
         ):
-            spans = list(_spans(self._queries))
-            blocks = in_order(lambda span: self._log(logger, span), spans, self.concurrency)
-            for span, rows in zip(spans, blocks, strict=True):
-                waiting.append(rows)
-                logged[rows.judgment[rows.judgment >= 0]] = True
-                top_score = max(top_score, float(rows.block.score.max(initial=0)))
-                advance(len(span))
-                if (
-                    span is spans[-1]
-                    or sum(rows.values.size + 10 * len(rows.query) for rows in waiting) > _VALUES_A_FRAME
-                ):
-                    yield self._frame(waiting)
-                    waiting = []
+            for judgments in self.parts:
+                self._counts.update(judgments.attrs.get("dropped", {}))
+                yield from self._frames(_Part(judgments, self._inputs), logger, advance)
+        if not self._any_logged:
+            raise InputError(
+                f"None of the judged ids is in index '{self.index.name}' (such as '{next(iter(self._absent))}'). They "
+                "must be the documents' _id: check --index, or load the index with --id-field."
+            )
         self.reused_values = logger.reused_values
-        self.dropped = self._dropped(logged)
+        self.dropped = Dropped(dict(+self._counts), {NOT_IN_INDEX: list(self._absent)} if self._absent else {})
         self.origin = Origin(
             self.featureset, self.first_pass, self.index.name, cluster.backend, engine.name, engine.version,
-            self.candidates, state, top_score,
+            self.candidates, state, self._top_score,
         )  # fmt: skip
 
-    def _sample_top_score(self) -> float:
+    def _frames(self, part: _Part, logger: BlockLogger, advance: progress.Advance) -> Iterator[pd.DataFrame]:
+        self._top_score = max(self._top_score, self._sample_top_score(part.queries))
+        self._turn = part, 0
+        spans, logged, waiting = list(_spans(part.queries)), np.zeros(len(part.judgments), bool), list[_Rows]()
+        for span, rows in zip(spans, in_order(partial(part.log, logger), spans, self.concurrency), strict=True):
+            waiting.append(rows)
+            logged[rows.judgment[rows.judgment >= 0]] = True
+            self._top_score = max(self._top_score, float(rows.block.score.max(initial=0)))
+            self._turn = part, span.stop
+            advance(len(span))
+            if span is spans[-1] or sum(rows.values.size + 10 * len(rows.query) for rows in waiting) > _VALUES_A_FRAME:
+                yield part.examples(waiting, self.featureset.names)
+                waiting = []
+        self._turn, self._any_logged = None, self._any_logged or bool(logged.any())
+        self._counts[NOT_IN_INDEX] += int((~logged).sum())
+        self._absent |= dict.fromkeys(part.judgments["doc_id"][~logged].unique().tolist())
+
+    def _sample_top_score(self, queries: Sequence[Query]) -> float:
         """The first pass's scale. It also finds a faulty first pass before the long work starts."""
-        sample = self._queries[:: max(1, len(self._queries) // _SCORE_SAMPLE)]
+        sample = queries[:: max(1, len(queries) // _SCORE_SAMPLE)]
         body = {"size": 1, "stored_fields": "_none_", "query": self.first_pass.query}
         searches = [Search(mustache.render(body, values)) for values in values_for(self._inputs, sample)]
         return max(reply["hits"]["max_score"] or 0.0 for reply in self.cluster.msearch(self.index.name, searches))
-
-    def _log(self, logger: BlockLogger, span: range) -> _Rows:
-        first, starts = self._starts[span.start], self._starts[span.start : span.stop + 1]
-        ids = self._judged_ids[first : starts[-1]].to_pylist()
-        positions = self._order[first : starts[-1]].tolist()
-        bounds = (starts - first).tolist()
-        judged = [dict(zip(ids[a:b], positions[a:b], strict=True)) for a, b in zip(bounds, bounds[1:], strict=False)]
-        values = values_for(self._inputs, self._queries[span.start : span.stop])
-        block, matrix = logger.log(values, [sorted(docs) for docs in judged])
-        pairs = zip(block.query.tolist(), block.doc_ids, strict=True)
-        judgment = np.array([judged[query].get(doc_id, -1) for query, doc_id in pairs], np.int64)
-        return _Rows(block, matrix, block.query + span.start, judgment)
-
-    def _frame(self, parts: Sequence[_Rows]) -> pd.DataFrame:
-        query = np.concatenate([part.query for part in parts])
-        judgment = np.concatenate([part.judgment for part in parts])
-        judged = judgment >= 0
-        # An unjudged row takes what belongs to the query from one of its judgments.
-        source = self.judgments.iloc[np.where(judged, judgment, self._order[self._starts[query]])].reset_index(
-            drop=True
-        )
-        columns = {
-            "query_id": source["query_id"],
-            "query": source["query"],
-            "doc_id": pd.array([doc_id for part in parts for doc_id in part.block.doc_ids], "str"),
-            "relevance": source["relevance"].astype(float).where(judged),
-            "judged": judged,
-            "rank": np.concatenate([part.block.rank for part in parts]),
-            "score": np.concatenate([part.block.score for part in parts]),
-        }
-        if self._queries[0].params:
-            distinct, places = np.unique(query, return_inverse=True)
-            columns["params"] = pd.array([json.dumps(self._queries[n].params) for n in distinct], "str").take(places)
-        if "weight" in source:
-            columns["weight"] = source["weight"].where(judged)
-        columns |= {name: source[name] for name in ("date", "labelled_by") if name in source}
-        matrix = np.concatenate([part.values for part in parts])
-        columns |= {feature_column(name): matrix[:, place] for place, name in enumerate(self.featureset.names)}
-        return pd.DataFrame(columns)
-
-    def _dropped(self, logged: np.ndarray) -> Dropped:
-        counts = dict(self.judgments.attrs.get("dropped", {}))
-        absent = self.judgments["doc_id"][~logged].unique().tolist()
-        if not logged.any():
-            raise InputError(
-                f"None of the judged ids is in index '{self.index.name}' (such as '{absent[0]}'). They must be the "
-                "documents' _id: check --index, or load the index with --id-field."
-            )
-        if not absent:
-            return Dropped(counts)
-        return Dropped(counts | {NOT_IN_INDEX: int((~logged).sum())}, {NOT_IN_INDEX: absent})
 
 
 def _spans(queries: Sequence[Query]) -> Iterator[range]:

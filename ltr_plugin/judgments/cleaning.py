@@ -33,7 +33,7 @@ def ratings_of(
     parameters: Collection[str],
 ) -> tuple[pd.DataFrame, np.ndarray, int]:
     """One row for each rating, the number of each row's query, and how many rows had no rating."""
-    grades = np.column_stack([_grades(sheet, column, words) for column in columns.grades])
+    grades = grades_of(sheet, columns, words)
     rated = ~np.isnan(grades)
     blank = int(len(sheet) - rated.any(axis=1).sum())
     if blank == len(sheet):
@@ -54,6 +54,11 @@ def ratings_of(
     if "labelled_by" in parts:
         found["labelled_by"] = sheet.text(parts["labelled_by"])
     return pa.table(found | others).to_pandas(types_mapper=_whole_numbers, use_threads=False), codes, blank
+
+
+def grades_of(sheet: Sheet, columns: Columns, words: Mapping[str, float]) -> np.ndarray:
+    """A column for each rater, with NaN where blank."""
+    return np.column_stack([_grades(sheet, column, words) for column in columns.grades])
 
 
 def _warn_of_float_ids(doc_ids: pa.ChunkedArray, source: str) -> None:

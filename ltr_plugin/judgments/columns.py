@@ -39,6 +39,11 @@ class Columns:
     grades: list[str]
     others: Mapping[str, str]
 
+    def naming_queries(self, sheet: Sheet) -> str:
+        """The column that tells queries apart: their ids, unless that is blank and there are texts."""
+        ids = self.parts.get("query_id")
+        return ids if ids and sheet.table[ids].null_count < len(sheet) else self.parts.get("query") or ids or ""
+
 
 def find_columns(sheet: Sheet, named: Mapping[str, str], parameters: Collection[str]) -> Columns:
     """`named` overrides the usual names; an empty name says that no column plays the part."""

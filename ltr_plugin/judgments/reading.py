@@ -1,16 +1,18 @@
 """Reading judgments in any format, told from the content."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
 
 import pandas as pd
 
 from ltr_plugin.core.files import PathLike
 from ltr_plugin.core.ranklib import is_ranklib
-from ltr_plugin.core.sheets import Sheet, read_sheet, sheet_of_frame
-from ltr_plugin.core.sheets.reading import table_format
+from ltr_plugin.core.sheets import Sheet, read_sheet, sheet_of_frame, stream_sheets
+from ltr_plugin.core.sheets.reading import table_format, whole_sheet
 from ltr_plugin.judgments.cleaning import ratings_of
-from ltr_plugin.judgments.columns import KNOWN, NAMES, find_columns
+from ltr_plugin.judgments.columns import KNOWN, NAMES, Columns, find_columns
 from ltr_plugin.judgments.formats import exports, ranklib, trec
 from ltr_plugin.judgments.query_texts import Queries, queries_beside, read_query_texts
 from ltr_plugin.judgments.repeats import combine_repeats
@@ -29,16 +31,12 @@ def read_judgments(
     parameters: Collection[str] = (),
 ) -> pd.DataFrame:
     """Read a file of judgments; the options and the result are those of `clean_judgments`."""
-    sheet = _sheet_of_file(path, [*KNOWN, *(columns or {}).values()])
-    if queries is None and not sheet.find(*NAMES["query"]):
-        queries = queries_beside(path)
-    return clean_judgments(
-        sheet, queries=queries, columns=columns, grades=grades, combine=combine, parameters=parameters
-    )
+    sheet = whole_sheet(path, stream_judgments(path, columns))
+    return Cleaner.for_sheet(sheet, path, queries, columns, grades, combine, parameters)(sheet)
 
 
 def clean_judgments(
-    table: pd.DataFrame | Sheet,
+    table: pd.DataFrame,
     *,
     queries: Queries | None = None,
     columns: Mapping[str, str] | None = None,
@@ -52,23 +50,57 @@ def clean_judgments(
     words their grades. `combine` is the rule for a pair that is rated several times. `parameters` names the
     columns that features read. `attrs["dropped"]` counts the rows left out, by reason.
     """
-    earlier = table.attrs if isinstance(table, pd.DataFrame) else {}
-    sheet = sheet_of_frame(table, "The judgments") if isinstance(table, pd.DataFrame) else table
-    texts = None if queries is None else read_query_texts(queries)
-    found = find_columns(sheet, columns or {}, parameters)
-    ratings, query_numbers, blank = ratings_of(sheet, found, grades or {}, texts, parameters)
-    judgments, conflicts = combine_repeats(ratings, query_numbers, combine)
-    dropped = Counter(earlier.get("dropped")) + Counter({BLANK: blank, REPEATED: len(ratings) - len(judgments)})
-    judgments.attrs = {**earlier, "dropped": dict(dropped)} | ({"conflicts": conflicts} if conflicts else {})
+    sheet = sheet_of_frame(table, "The judgments")
+    judgments = Cleaner.for_sheet(sheet, None, queries, columns, grades, combine, parameters)(sheet)
+    dropped = Counter(table.attrs.get("dropped")) + Counter(judgments.attrs["dropped"])
+    judgments.attrs = {**table.attrs, **judgments.attrs, "dropped": dict(dropped)}
     return judgments
 
 
-def _sheet_of_file(path: PathLike, known: Collection[str]) -> Sheet:
-    form = table_format(path)
+@dataclass(frozen=True)
+class Cleaner:
+    """How to read the rows of one table. Call it on all of them, or on those of some queries."""
+
+    columns: Columns
+    words: Mapping[str, float]
+    texts: Mapping[str, str] | None
+    combine: str
+    parameters: Collection[str]
+
+    @classmethod
+    def for_sheet(
+        cls,
+        sheet: Sheet,
+        path: PathLike | None,
+        queries: Queries | None = None,
+        columns: Mapping[str, str] | None = None,
+        grades: Mapping[str, float] | None = None,
+        combine: str = "mean",
+        parameters: Collection[str] = (),
+    ) -> "Cleaner":
+        if path and queries is None and not sheet.find(*NAMES["query"]):
+            queries = queries_beside(path)
+        texts = None if queries is None else read_query_texts(queries)
+        return cls(find_columns(sheet, columns or {}, parameters), grades or {}, texts, combine, parameters)
+
+    def __call__(self, sheet: Sheet) -> pd.DataFrame:
+        ratings, query_numbers, blank = ratings_of(sheet, self.columns, self.words, self.texts, self.parameters)
+        judgments, conflicts = combine_repeats(ratings, query_numbers, self.combine)
+        dropped = +Counter({BLANK: blank, REPEATED: len(ratings) - len(judgments)})
+        judgments.attrs = {"dropped": dict(dropped)} | ({"conflicts": conflicts} if conflicts else {})
+        return judgments
+
+
+def stream_judgments(path: PathLike, columns: Mapping[str, str] | None) -> Iterator[Sheet]:
+    """The file's rows as they stand, in batches that have the same columns."""
+    form, known = table_format(path), [*KNOWN, *(columns or {}).values()]
     if form == "json":
-        return exports.read(path)
-    if form == "delimited" and is_ranklib(path):
-        return ranklib.read(path)
-    if form == "delimited" and (fields := trec.fields_of(path, known)):
-        return trec.read(path, fields)
-    return read_sheet(path, known)
+        yield exports.read(path)
+    elif Path(path).is_dir():
+        yield read_sheet(path, known)
+    elif form == "delimited" and is_ranklib(path):
+        yield ranklib.read(path)
+    elif form == "delimited" and (fields := trec.fields_of(path, known)):
+        yield from trec.stream(path, fields)
+    else:
+        yield from stream_sheets(path, known)

@@ -1,7 +1,7 @@
 """What a verb was given, as an object or a path, made into the checked object."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -26,6 +26,17 @@ def judgments_from(source: pd.DataFrame | PathLike, **options: Any) -> pd.DataFr
     if isinstance(source, pd.DataFrame):
         return clean_judgments(source, **options)
     return read_judgments(_path(source, "Judgments", "a DataFrame"), **options)
+
+
+def judgment_parts_from(source: pd.DataFrame | PathLike, **options: Any) -> Iterable[pd.DataFrame]:
+    """As `judgments_from`, in frames of whole queries, so that a long file is never all in memory."""
+    from ltr_plugin.judgments.parts import read_parts
+
+    if isinstance(source, JudgmentFile):
+        return read_parts(source.path, **{**source.options, **options})
+    return (
+        read_parts(source, **options) if isinstance(source, str | os.PathLike) else [judgments_from(source, **options)]
+    )
 
 
 def examples_from(source: pd.DataFrame | PathLike) -> pd.DataFrame:

@@ -18,7 +18,7 @@ from ltr_plugin.features.behaviour import check_no_leak
 from ltr_plugin.features.failures import NamingLog, refuse_absent_fields
 from ltr_plugin.features.logging import ExampleLog
 from ltr_plugin.pipeline.connecting import connect
-from ltr_plugin.pipeline.inputs import featureset_from, first_pass_from, judgments_from
+from ltr_plugin.pipeline.inputs import featureset_from, first_pass_from, judgment_parts_from
 
 
 @dataclass(frozen=True)
@@ -70,16 +70,16 @@ def open_log(
     cache: bool = True,
 ) -> ExampleLog:
     featureset, first_pass = featureset_from(featureset), first_pass_from(first_pass)
-    judgments = judgments_from(
+    parts = judgment_parts_from(
         judgments, parameters=[*featureset.parameters, *(first_pass.parameters if first_pass else ())]
     )
     cluster = connect(cluster)
     described = indices.describe(cluster, index)
     first_pass = first_pass or indices.default_first_pass(cluster, described)
-    bound = first_pass.bind(featureset, parameter_columns(judgments))
+    bound = first_pass.bind(featureset, parameter_columns(next(iter(parts))))
     for name in bound.text_params[len(featureset.text_params) :]:
         progress.log.info("The parameter '%s' takes the query text.", name)
-    for member in described.members.values():
-        check_no_leak(member["mappings"], bound, judgments)
+    for part, member in ((part, member) for part in parts for member in described.members.values()):
+        check_no_leak(member["mappings"], bound, part)
     refuse_absent_fields(bound, described)
-    return NamingLog(cluster, described, bound, first_pass, judgments, candidates, concurrency, cache)
+    return NamingLog(cluster, described, bound, first_pass, parts, candidates, concurrency, cache)

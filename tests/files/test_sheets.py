@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 from ltr_plugin.core import text
 from ltr_plugin.core.errors import InputError
-from ltr_plugin.core.sheets import read_fields, read_sheet, sheet_of_records, write_sheet
+from ltr_plugin.core.sheets import read_sheet, sheet_of_records, stream_fields, write_sheet
+from ltr_plugin.core.sheets.reading import join_sheets
 
 ROWS = [["007", "NA"], ["1e5", "crème"], ["null", 't-shirt 3.5" a\\b']]
 CLEAN = "id,name\n" + "".join(f"{a},{b}\n" for a, b in ROWS)
@@ -181,7 +182,7 @@ def test_an_id_that_has_lost_digits_is_refused():
 
 def test_fields_parted_by_any_space(tmp_path):
     (tmp_path / "t").write_text("# note\n1  a\n\n 2\tb \n")
-    sheet = read_fields(tmp_path / "t", ["id", "name"])
+    sheet = join_sheets(stream_fields(tmp_path / "t", ["id", "name"]))
     assert (cells_of(sheet), sheet.lines.tolist()) == ([["1", "a"], ["2", "b"]], [2, 4])
     with pytest.raises(InputError, match="line 2: 2 fields where 3"):
-        read_fields(tmp_path / "t", ["a", "b", "c"])
+        list(stream_fields(tmp_path / "t", ["a", "b", "c"]))

@@ -11,6 +11,7 @@ from ltr_plugin.core import mustache
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.examples import dropped_of
 from ltr_plugin.features import block_logging
+from ltr_plugin.judgments import parts
 from ltr_plugin.pipeline.log_features import open_log
 from tests.integration.building import TITLE, features, judged, number
 from tests.integration.conftest import put_documents
@@ -53,6 +54,21 @@ def test_queries_that_share_a_search_get_their_own_values(cluster, shop_index, s
     monkeypatch.setattr(dialects, "_MOST_SLOTS", 1)
     pd.testing.assert_frame_equal(
         shared, log(cluster, shop_index, shop_judgments[0], featureset, candidates=0, cache=False)
+    )
+
+
+def test_a_long_file_is_logged_in_parts_to_the_same_examples(
+    cluster, shop_index, shop_judgments, tmp_path, monkeypatch
+):
+    judgments = pd.concat([shop_judgments[0], judged("lamp", "440249", "p0001")]).sample(frac=1, random_state=0)
+    judgments.to_csv(path := tmp_path / "judgments.csv", index=False)
+    whole = log(cluster, shop_index, path, candidates=10, cache=False)
+    monkeypatch.setattr(parts, "WHOLE_UP_TO_ROWS", 500)
+    monkeypatch.setattr(parts, "_ROWS_A_PART", 500)
+    in_parts = log(cluster, shop_index, path, candidates=10, cache=False)
+    assert not in_parts["query_id"].equals(whole["query_id"]) and in_parts.attrs == whole.attrs
+    pd.testing.assert_frame_equal(
+        *(e.sort_values("query_id", kind="stable", ignore_index=True) for e in (in_parts, whole))
     )
 
 

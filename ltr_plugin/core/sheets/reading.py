@@ -53,10 +53,14 @@ def stream_sheets(path: PathLike, known: Collection[str] = ()) -> Iterator[Sheet
 
 def read_sheet(path: PathLike, known: Collection[str] = ()) -> Sheet:
     """The whole table, without a last row of totals; see `stream_sheets`."""
+    return whole_sheet(path, stream_sheets(path, known))
+
+
+def whole_sheet(path: PathLike, batches: Iterable[Sheet]) -> Sheet:
     if Path(path).is_file() and Path(path).stat().st_size > MAX_TABLE_BYTES:
         raise _too_large(path)
     sheets, size = [], 0
-    for sheet in stream_sheets(path, known):
+    for sheet in batches:
         sheets.append(sheet)
         if (size := size + sheet.table.nbytes) > MAX_TABLE_BYTES:
             raise _too_large(path)

@@ -1,6 +1,6 @@
 """Files with no header whose fields are parted by spaces or tabs, as TREC's are."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -8,25 +8,23 @@ import pyarrow.compute as pc
 
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.files import PathLike
-from ltr_plugin.core.sheets.delimited import parse_regular, table_of_rows
-from ltr_plugin.core.sheets.reading import join_sheets
+from ltr_plugin.core.sheets.delimited import parse_regular
 from ltr_plugin.core.sheets.sheet import Sheet
 from ltr_plugin.core.text import open_text
 
 
-def read_fields(path: PathLike, names: Sequence[str]) -> Sheet:
+def stream_fields(path: PathLike, names: Sequence[str]) -> Iterator[Sheet]:
     """Every line has one field for each name. Blank lines, and comments that start with `#`, are skipped."""
-    sheets, line = [Sheet(str(path), table_of_rows([], names), np.zeros(0, np.int64))], 1
+    line = 1
     with open_text(path) as text:
         while block := text.block():
             table = parse_regular(block.replace("\t", " "), " ", names, quoted=False)
             if table is not None and _is_full(table):
-                sheets.append(Sheet(str(path), table, np.arange(line, line + len(table))))
+                yield Sheet(str(path), table, np.arange(line, line + len(table)))
                 line += len(table)
             else:
-                sheets.append(_split(block, names, str(path), line))
+                yield _split(block, names, str(path), line)
                 line += block.count("\n")
-    return join_sheets(sheets)
 
 
 def _is_full(table: pa.Table) -> bool:

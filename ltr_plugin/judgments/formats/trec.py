@@ -1,13 +1,14 @@
 """TREC qrels: `query_id 0 doc_id grade`, with the texts in a file of their own."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.files import PathLike
-from ltr_plugin.core.sheets import Sheet, name_key, read_fields, write_sheet
+from ltr_plugin.core.sheets import Sheet, name_key, stream_fields, write_sheet
 from ltr_plugin.core.sheets.header import known_names
 from ltr_plugin.core.text import create_bytes, leading_text
 from ltr_plugin.judgments.formats import needs
@@ -33,17 +34,17 @@ def fields_of(path: PathLike, known: Collection[str]) -> Sequence[str] | None:
     return ("query_id", "doc_id", "relevance") if all(_BARE.fullmatch(row) for row in rows) else None
 
 
-def read(path: PathLike, fields: Sequence[str]) -> Sheet:
-    sheet = read_fields(path, fields)
-    return Sheet(sheet.source, sheet.table.select(["query_id", "doc_id", "relevance"]), sheet.lines)
+def stream(path: PathLike, fields: Sequence[str]) -> Iterator[Sheet]:
+    for sheet in stream_fields(path, fields):
+        yield replace(sheet, table=sheet.table.select(["query_id", "doc_id", "relevance"]))
 
 
 def write(judgments: pd.DataFrame, path: PathLike) -> None:
     needs.one_word_ids(judgments, "TREC qrels")
     judgments = needs.numbered(needs.whole_grades(judgments, "trec_eval"), r"[^\s#]+")
     rows = zip(*(judgments[column].tolist() for column in ("query_id", "doc_id", "relevance")), strict=True)
-    with create_bytes(path) as stream:
-        stream.writelines(f"{query_id} 0 {doc_id} {grade}\n".encode() for query_id, doc_id, grade in rows)
+    with create_bytes(path) as file:
+        file.writelines(f"{query_id} 0 {doc_id} {grade}\n".encode() for query_id, doc_id, grade in rows)
         write_texts(judgments, path)
 
 
