@@ -12,6 +12,7 @@ import numpy as np
 from ltr_plugin.cluster.batches import chunks
 from ltr_plugin.cluster.connection import Cluster, Search
 from ltr_plugin.cluster.dialects import Dialect, Hit, dialect_for
+from ltr_plugin.cluster.hit_ids import WITH_IDS, WITH_NUMBERS, HitIds
 from ltr_plugin.cluster.indices import IDS_A_SEARCH, Index
 from ltr_plugin.core import mustache
 from ltr_plugin.core.errors import ClusterError
@@ -21,9 +22,6 @@ from ltr_plugin.core.first_pass import FirstPass
 
 _PREFERENCES = 8
 _SHORT_QUERY_CHARACTERS = 40
-_MAX_REMEMBERED_IDS = 500_000
-_WITH_IDS = {"_source": False, "track_total_hits": False}
-_WITH_SEQUENCE_NUMBERS = {"stored_fields": "_none_", "seq_no_primary_term": True, "track_total_hits": False}
 
 
 @dataclass(frozen=True)
@@ -67,11 +65,7 @@ def preference_for(text: str) -> str:
 
 
 class FeatureLogger:
-    """Use it in a `with` block. Safe to share between threads.
-
-    Reading a hit's `_id` decompresses its stored fields, which costs more than most features. With
-    `many`, on one shard, hits come back as sequence numbers instead, and each is looked up once.
-    """
+    """Use it in a `with` block. Safe to share between threads. `many` says that it will be asked a great deal."""
 
     def __init__(
         self, cluster: Cluster, index: Index, featureset: FeatureSet, first_pass: FirstPass, *, many: bool = False
@@ -80,12 +74,9 @@ class FeatureLogger:
         self._first_pass = mustache.compile_text(first_pass.text)
         self._selecting = mustache.compile_text(mustache.members(first_pass.selecting_options))
         self._dialect: Dialect = dialect_for(cluster, featureset)
-        self._many, self._by_number = many, many and index.shards == 1
-        self._ids: dict[int, str] = {}
+        self._many, self._ids = many, HitIds(cluster, index)
         self._tails = {
-            by_number: mustache.members(
-                {**self._dialect.body_keys, **(_WITH_SEQUENCE_NUMBERS if by_number else _WITH_IDS)}
-            )
+            by_number: mustache.members({**self._dialect.body_keys, **(WITH_NUMBERS if by_number else WITH_IDS)})
             for by_number in (True, False)
         }
 
@@ -105,7 +96,7 @@ class FeatureLogger:
                 owners.append(place)
                 parts.append(part)
         groups = self._groups(parts, limit)
-        pages = self._hits([[parts[place] for place in group] for group in groups], self._by_number)
+        pages = self._hits([[parts[place] for place in group] for group in groups], self._many and self._ids.pays)
         read = {
             place: self._logged(page, slot, set(parts[place].doc_ids) if len(group) > 1 else None)
             for group, page in zip(groups, pages, strict=True)
@@ -141,7 +132,7 @@ class FeatureLogger:
     def _hits(self, groups: Sequence[Sequence[Ask]], by_number: bool) -> list[list[Hit]]:
         searches = [Search(self._body(group, by_number), group[0].preference) for group in groups]
         pages = [reply["hits"]["hits"] for reply in self._dialect.send(self._index.name, searches)]
-        if by_number and not self._name_hits([hit for page in pages for hit in page]):
+        if by_number and not self._ids.name(pages):
             return self._hits(groups, by_number=False)
         return pages
 
@@ -155,20 +146,3 @@ class FeatureLogger:
         query = f'{{"bool":{{"filter":[{{"ids":{{"values":{dump_json(doc_ids).decode()}}}}},{features}]}}}}'
         size = min(len(doc_ids) * len(self._index.members), self._index.window_limit)
         return f'{{"size":{size},"query":{query}{tail}}}'
-
-    def _name_hits(self, hits: list[Hit]) -> bool:
-        """Give each hit its `_id`. False if a document was rewritten since, or an alias has moved."""
-        unknown = sorted({hit["_seq_no"] for hit in hits}.difference(self._ids))
-        for numbers in chunks(unknown, min(IDS_A_SEARCH, self._index.window_limit)):
-            query = {"bool": {"filter": {"terms": {"_seq_no": numbers}}}}
-            body = {"size": len(numbers), "query": query, "seq_no_primary_term": True, **_WITH_IDS}
-            found = self._cluster.search(self._index.name, body)["hits"]["hits"]
-            self._ids.update((hit["_seq_no"], hit["_id"]) for hit in found)
-        if len(self._ids) > _MAX_REMEMBERED_IDS:
-            self._by_number = False
-        known, members = self._ids.get, self._index.members
-        for hit in hits:
-            if (doc_id := known(hit["_seq_no"])) is None or hit["_index"] not in members:
-                return False
-            hit["_id"] = doc_id
-        return True

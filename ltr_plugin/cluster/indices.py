@@ -95,6 +95,16 @@ def describe(cluster: Cluster, name: str) -> Index:
     return Index(name, members)
 
 
+def describe_if_permitted(cluster: Cluster, name: str) -> Index | None:
+    """None for a user who may only search."""
+    try:
+        return describe(cluster, name)
+    except ClusterError as error:
+        if error.status != 403:
+            raise
+        return None
+
+
 def default_first_pass(cluster: Cluster, index: Index) -> FirstPass:
     """A multi_match over the text fields; of very many, those that the most documents have."""
     fields = index.text_fields
@@ -147,11 +157,8 @@ def documents(cluster: Cluster, index: str, ids: Sequence[str], source: Any = Tr
 
 
 def titles(cluster: Cluster, index: str, ids: Sequence[str], field: str | None = None) -> dict[str, str]:
-    try:
-        field = field or describe(cluster, index).title_field
-    except ClusterError as error:
-        if error.status != 403:  # a user who may only search does without titles
-            raise
+    if not field and (described := describe_if_permitted(cluster, index)):
+        field = described.title_field
     if field is None:
         return {}
     return {doc_id: text_at(source, field) for doc_id, source in documents(cluster, index, ids, [field]).items()}

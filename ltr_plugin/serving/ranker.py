@@ -7,25 +7,29 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ltr_plugin.cluster import indices
 from ltr_plugin.cluster.batches import chunks, in_order
 from ltr_plugin.cluster.connection import Cluster, Reply, Search
 from ltr_plugin.cluster.dialects import NamedScores
 from ltr_plugin.cluster.feature_logger import preference_for
+from ltr_plugin.cluster.hit_ids import HitIds
 from ltr_plugin.core import mustache, progress
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.featureset import KEYWORDS, FeatureSet
 from ltr_plugin.core.first_pass import FirstPass
+from ltr_plugin.core.metrics.rankings import places
 from ltr_plugin.core.model import SCORE_FLOOR, Model
 from ltr_plugin.core.query_values import values_for
 from ltr_plugin.core.rules import Rule
 from ltr_plugin.core.tables import Query
 from ltr_plugin.serving import live
-from ltr_plugin.serving.template import IDS_ONLY, search_template
+from ltr_plugin.serving.template import BY_NUMBER, IDS_ONLY, search_template
 from ltr_plugin.serving.versions import Version
 
 _QUERIES_A_REQUEST = 50
+_MANY_HITS = 5000
 Params = dict[str, Any]
 RawHit = dict[str, Any]
 
@@ -111,25 +115,28 @@ class Ranker:
 
     def run(self, queries: Sequence[Query], size: int = 10) -> pd.DataFrame:
         """The top `size` of each query, as a Run."""
-        rows = []
+        many = len(queries) * size >= _MANY_HITS
+        described = indices.describe_if_permitted(self.cluster, self.index) if many else None
+        ids = HitIds(self.cluster, described) if described else None
+        batches, parts = list(chunks(queries, _QUERIES_A_REQUEST)), [_as_run([], [])]
         with progress.task(
             f"Searching with {self.version.id if self.version else 'the first pass'}", len(queries)
         ) as advance:
-            batches = list(chunks(queries, _QUERIES_A_REQUEST))
-            for batch, pages in zip(batches, in_order(lambda batch: self.pages(batch, size), batches), strict=True):
-                for query, page in zip(batch, pages, strict=True):
-                    rows += [
-                        (query.id, query.text, hit["_id"], rank, hit["_score"]) for rank, hit in enumerate(page, 1)
-                    ]
+            for batch, pages in zip(
+                batches, in_order(lambda batch: self.pages(batch, size, ids), batches), strict=True
+            ):
+                parts.append(_as_run(batch, pages))
                 advance(len(batch))
-        run = pd.DataFrame(rows, columns=["query_id", "query", "doc_id", "rank", "score"])
-        return run.astype({"query_id": "str", "query": "str", "doc_id": "str", "rank": int, "score": float})
+        return pa.concat_tables(parts).to_pandas()
 
-    def pages(self, queries: Sequence[Query], size: int) -> list[list[RawHit]]:
+    def pages(self, queries: Sequence[Query], size: int, ids: HitIds | None = None) -> list[list[RawHit]]:
         """The engine's hits for a few queries, from the replicas that logging uses for them."""
         requests = [self._params(values, size, 0, False) for values in self.values(queries)]
-        searches = [Search(self._body(request), preference_for(request[KEYWORDS])) for request in requests]
-        return [self._page(reply, request) for reply, request in zip(self._send(searches), requests, strict=True)]
+        asked = {BY_NUMBER: True} if ids and ids.pays else {}
+        replies = self._send([Search(self._body(each | asked), preference_for(each[KEYWORDS])) for each in requests])
+        if ids and not ids.name([reply["hits"]["hits"] for reply in replies]):
+            return self.pages(queries, size)
+        return [self._page(reply, request) for reply, request in zip(replies, requests, strict=True)]
 
     def time(self, queries: Sequence[Query], size: int = 10) -> np.ndarray:
         """The milliseconds that each search takes, one at a time, as its caller waits."""
@@ -162,6 +169,20 @@ class Ranker:
 
     def _page(self, reply: Reply, request: Params) -> list[RawHit]:
         return reply["hits"]["hits"]
+
+
+def _as_run(queries: Sequence[Query], pages: Sequence[list[RawHit]]) -> pa.Table:
+    hits = [hit for page in pages for hit in page]
+    owners = np.repeat(np.arange(len(pages)), np.fromiter(map(len, pages), int))
+    return pa.table(
+        {
+            "query_id": pa.array([query.id for query in queries], pa.large_string()).take(owners),
+            "query": pa.array([query.text for query in queries], pa.large_string()).take(owners),
+            "doc_id": pa.array([hit["_id"] for hit in hits], pa.large_string()),
+            "rank": pa.array(places(owners), pa.int64()),
+            "score": pa.array([hit["_score"] for hit in hits], pa.float64()),
+        }
+    )
 
 
 class ModelRanker(Ranker):

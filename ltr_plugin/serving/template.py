@@ -5,12 +5,13 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from ltr_plugin.cluster.hit_ids import WITH_NUMBERS
 from ltr_plugin.core import mustache
 from ltr_plugin.core.errors import UnsupportedError
 from ltr_plugin.core.featureset import KEYWORDS, FeatureSet
 from ltr_plugin.core.first_pass import FirstPass
 
-IDS_ONLY = "ids_only"
+IDS_ONLY, BY_NUMBER = "ids_only", "_by_number"
 _PAGING = {"from": 0, "size": 10}
 
 
@@ -26,15 +27,18 @@ def passing_on(featureset: FeatureSet) -> dict[str, str]:
 def search_template(
     first_pass: FirstPass, inputs: FeatureSet, rescore: str | None = None, filtered_by: str | None = None
 ) -> str:
-    """With `ids_only`, a request leaves out `_source` and whatever else only decorates the hits."""
-    if taken := inputs.parameters.keys() & {*_PAGING, IDS_ONLY}:
+    """With `ids_only`, a request leaves out `_source` and whatever else only decorates the hits.
+
+    With `_by_number` too, it leaves out the ids: see `HitIds`.
+    """
+    if taken := inputs.parameters.keys() & {*_PAGING, IDS_ONLY, BY_NUMBER}:
         raise UnsupportedError(f"The template itself uses the parameter '{taken.pop()}'. Give yours another name.")
     selecting = first_pass.selecting_options
     decorating = mustache.members({key: value for key, value in first_pass.options.items() if key not in selecting})
     query = f'{{"bool": {{"must": {first_pass.text} , "filter": {filtered_by} }} }}' if filtered_by else first_pass.text
     text = (
         f'{{"from": "{{{{from}}}}", "size": "{{{{size}}}}", "query": {query} {mustache.members(selecting)}'
-        + _either(IDS_ONLY, ', "_source": false ', decorating)
+        + _either(IDS_ONLY, ', "_source": false ' + _either(BY_NUMBER, mustache.members(WITH_NUMBERS), ""), decorating)
         + (f', "rescore": {rescore} ' if rescore else "")
         + " }"
     )

@@ -7,9 +7,13 @@ import pandas as pd
 import pytest
 
 import ltr_plugin
+from ltr_plugin.cluster.hit_ids import HitIds
 from ltr_plugin.core.examples import origin_of
 from ltr_plugin.core.model import Model, query_marks
+from ltr_plugin.core.tables import queries_of
 from ltr_plugin.core.trees import Tree, Trees
+from ltr_plugin.pipeline.inputs import judgments_from
+from ltr_plugin.serving import ranker as ranking
 from ltr_plugin.serving.ranker import Ranker
 
 WORDS = [f"kind{letter}" for letter in "abcdefghijkl"]
@@ -55,6 +59,24 @@ def test_live_figures_equal_those_from_examples(shop, cluster, name, versions):
         assert live.first_pass == pytest.approx(offline.first_pass)
         assert live.metrics != live.first_pass
         assert (live.backend, live.queries_seen_in_training) == (cluster.backend, len(model.seen_queries))
+
+
+def test_hits_that_come_back_by_number_give_the_same_run(shop, cluster, name, versions, monkeypatch):
+    queries, model = queries_of(judgments_from(shop[1])), ltr_plugin.open_ranker(model=name, cluster=cluster)
+    for ranker in (model, model.baseline()):
+        by_id, unnamed, give_names = ranker.run(queries, 8), [], HitIds.name
+
+        def counting(ids, pages, unnamed=unnamed, give_names=give_names):
+            unnamed.extend(hit for page in pages for hit in page if "_id" not in hit)
+            return give_names(ids, pages)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(ranking, "_MANY_HITS", 1)
+            patch.setattr(HitIds, "name", counting)
+            pd.testing.assert_frame_equal(ranker.run(queries, 8), by_id)
+            assert len(unnamed) == len(by_id) == 8 * len(WORDS)
+            patch.setattr(HitIds, "name", lambda ids, pages: False)  # as when a document is rewritten meanwhile
+            pd.testing.assert_frame_equal(ranker.run(queries, 8), by_id)
 
 
 def test_versions_are_compared_reported_and_pooled(shop, live_cli, name, versions, tmp_path, monkeypatch):
