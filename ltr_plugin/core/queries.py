@@ -1,6 +1,7 @@
 """Walking query DSL, and rewriting the parts of it that would read a user's text as syntax."""
 
 import re
+from collections import deque
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -27,6 +28,13 @@ def walk(value: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
     elif isinstance(value, list):
         for child in value:
             yield from walk(child, depth + 1)
+
+
+def check_nesting(value: Any, where: str) -> None:
+    try:
+        deque(walk(value), 0)
+    except InputError:
+        raise InputError(f"{where} is nested deeper than the limit of {MAX_NESTING} levels.") from None
 
 
 def keep_text(template: Any, text_params: Collection[str], where: str) -> Any:
@@ -71,8 +79,7 @@ def _as_multi_match(kind: str, options: dict[str, Any], where: str) -> dict[str,
 def checked_template(template: mustache.Template, where: str) -> mustache.Template:
     """The template, if every tag in it is well formed and escaped."""
     template = mustache.as_object(template)
-    for _ in walk(template):
-        pass
+    check_nesting(template, where)
     text = mustache.as_text(template)
     if re.search(r"\{\{\{\s*[\w.]+\s*\}\}\}|\{\{[&>=]|\{\{#url\}\}", text):
         raise InputError(f"{where} uses a raw, partial or url tag. Write {{{{name}}}}, which is escaped.")

@@ -14,7 +14,7 @@ from ltr_plugin.core.documents import Documents, Rejected, Source, open_document
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.files import PathLike
 from ltr_plugin.core.progress import log, task
-from ltr_plugin.core.queries import walk
+from ltr_plugin.core.queries import check_nesting
 from ltr_plugin.core.text import read_json
 from ltr_plugin.pipeline.connecting import connect
 from ltr_plugin.pipeline.embedding import Wanted, with_vectors
@@ -92,9 +92,8 @@ def index_documents(
 def _definition(mapping: Mapping[str, Any] | PathLike | None) -> dict[str, Any]:
     given = mapping is None or isinstance(mapping, Mapping)
     data = mapping or {} if given else read_json(mapping)  # type: ignore[arg-type]
-    for _ in walk(data):
-        pass
-    return new_index.definition_of(data, "The mapping" if given else str(mapping))
+    check_nesting(data, where := "The mapping" if given else str(mapping))
+    return new_index.definition_of(data, where)
 
 
 def _fields(index: Index) -> dict[str, Mapping[str, Any]]:

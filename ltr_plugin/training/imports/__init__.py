@@ -7,7 +7,7 @@ from typing import Any
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.files import read_bytes
 from ltr_plugin.core.model import MAX_MODEL_BYTES
-from ltr_plugin.training.imports import lightgbm_model, xgboost_model
+from ltr_plugin.training.imports import lightgbm_model, ubjson, xgboost_model
 from ltr_plugin.training.imports.binding import bind
 from ltr_plugin.training.imports.foreign import Foreign
 
@@ -22,7 +22,9 @@ def read_foreign(source: Any) -> Foreign:
     where = str(source) if is_path else "The model"
     try:
         return _from_bytes(read_bytes(source, MAX_MODEL_BYTES), where) if is_path else _from_object(source, where)
-    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
+    except RecursionError as error:
+        raise InputError(f"{where} is nested deeper than the limit of about 1,000 levels.") from error
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
         reason = f"{type(error).__name__}: {str(error).split('Stack trace')[0].strip()[:200]}"
         raise InputError(f"{where} is not a whole, fitted XGBoost or LightGBM model ({reason}).") from error
 
@@ -41,9 +43,7 @@ def _from_object(source: Any, where: str) -> Foreign:
 
 def _from_bytes(data: bytes, where: str) -> Foreign:
     if data.startswith(_UBJSON_STARTS):
-        import xgboost
-
-        return xgboost_model.from_object(xgboost.Booster(model_file=bytearray(data)), where)
+        return xgboost_model.from_json(ubjson.loads(data), where)
     start = data[:64].decode("utf-8-sig", "ignore").lstrip()
     if start.startswith(("{", "[")):
         return xgboost_model.from_json(json.loads(data), where)
