@@ -9,6 +9,10 @@ from typer.testing import CliRunner
 from ltr_plugin.cli import build_app
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+LOCAL_WORKERS = {
+    "n_workers": 2, "threads_per_worker": 1, "silence_logs": 50,
+    "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0",
+}  # fmt: skip
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=50, suppress_health_check=list(HealthCheck)

@@ -19,6 +19,8 @@ _DTYPES = {
     "cover": np.float32,
 }
 _CELLS_AT_ONCE = 2**16
+# Rows times trees. Fewer are scored in less time than it takes to import XGBoost.
+_CELLS_WORTH_XGBOOST = 2**25
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +110,10 @@ class Trees:
         return replace(self, bias=float(np.float32(self.bias + amount)))
 
     def predict(self, matrix: np.ndarray) -> np.ndarray:
+        if len(matrix) * len(self.trees) >= _CELLS_WORTH_XGBOOST:
+            from ltr_plugin.core.compiled_trees import quick_scores
+
+            return quick_scores(self, np.asarray(matrix, np.float32))
         feature, threshold, children, value, roots, depth = self._flat
         scores = np.empty(len(matrix), np.float32)
         step = max(16, _CELLS_AT_ONCE // len(roots))

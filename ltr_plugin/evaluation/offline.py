@@ -30,14 +30,14 @@ def served_run(examples: pd.DataFrame, model: Model) -> pd.DataFrame:
     Past the window the score is given as 0, below any that a model gives. Examples without candidates give
     each query's judged documents by their served score.
     """
+    first_pass_scores = _first_pass_scores(examples)
+    served = model.served(model.predict(examples), first_pass_scores)
     if not has_candidates(examples):
-        first_pass_scores = _first_pass_scores(examples)
-        served = model.served(model.predict(examples), first_pass_scores)
         return _run(examples, served, -first_pass_scores, _lots(examples))
-    candidates = examples[examples["rank"] > 0]
-    rank = candidates["rank"].to_numpy()
-    served = model.served(model.predict(candidates), _first_pass_scores(candidates))
-    return _run(candidates, np.where(rank <= model.window, served, 0), rank)
+    rank = examples["rank"].to_numpy()
+    rows = np.flatnonzero(rank > 0)
+    scores = np.where(rank <= model.window, served, 0)
+    return _run(examples[["query_id", "doc_id"]].take(rows), scores[rows], rank[rows])
 
 
 def first_pass_run(examples: pd.DataFrame) -> pd.DataFrame:

@@ -18,7 +18,7 @@ from ltr_plugin.pipeline.inputs import examples_from, featureset_from
 from ltr_plugin.pipeline.log_features import log_features
 from ltr_plugin.training.importance import importance
 from ltr_plugin.training.imports import bind, read_foreign
-from ltr_plugin.training.trainer import window_for
+from ltr_plugin.training.options import window_for
 
 _WORDS_A_QUERY = 3
 

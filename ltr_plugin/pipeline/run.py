@@ -6,46 +6,35 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ltr_plugin.cluster import indices
 from ltr_plugin.cluster.connection import Cluster
 from ltr_plugin.core.errors import InputError
-from ltr_plugin.core.examples import example_queries
 from ltr_plugin.core.files import PathLike
 from ltr_plugin.core.model import DEFAULT_WINDOW, Model
-from ltr_plugin.core.progress import log
 from ltr_plugin.core.rules import Rule
 from ltr_plugin.core.text import write_json_text
 from ltr_plugin.core.trees import Tree, Trees
 from ltr_plugin.evaluation import Comparison
-from ltr_plugin.features.costs import measure_costs
 from ltr_plugin.features.files import write_featureset
 from ltr_plugin.judgments.writing import write_judgments
 from ltr_plugin.pipeline import models, run_folder
 from ltr_plugin.pipeline.compare import compare
 from ltr_plugin.pipeline.connecting import connect
 from ltr_plugin.pipeline.features import suggest_features
-from ltr_plugin.pipeline.inputs import examples_from, featureset_from, first_pass_from, judgments_from
+from ltr_plugin.pipeline.inputs import featureset_from, first_pass_from, judgments_from
 from ltr_plugin.pipeline.log_features import LogSummary, log_features_to
 from ltr_plugin.pipeline.rule_files import rules_from
+from ltr_plugin.pipeline.run_choice import Chooser
 from ltr_plugin.pipeline.run_folder import RunFolder
-from ltr_plugin.pipeline.run_latency import Budget, Latency, upload_within
+from ltr_plugin.pipeline.run_latency import Budget, Latency
 from ltr_plugin.pipeline.run_release import Decision, decide, set_aside
 from ltr_plugin.pipeline.systems import FIRST_PASS
-from ltr_plugin.pipeline.train import train
 from ltr_plugin.serving import live
 from ltr_plugin.serving.upload import Upload, check_name, upload
-from ltr_plugin.training import trainer
-from ltr_plugin.training.learners import DEFAULT_LEARNER
-from ltr_plugin.training.prices import Prices
-from ltr_plugin.training.study import explore
 
 RUNS_FOLDER = "ltr-runs"
-_NARROW_WINDOW = 20
-_ROWS_A_SECOND = 8000
-_SECONDS = (8, 90)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,13 +105,14 @@ def run(
     Its files go to `output`, by default ltr-runs/NAME. docs/run.md has the options.
     """
     budget = None if latency_budget is None else Budget.parse(latency_budget)
-    if budget and scheduler is not None:
-        raise InputError("A latency budget needs the trials that --scheduler leaves out. Give one of the two.")
-    if candidates < 1 or not 0 <= (time_budget or 0) < np.inf:
-        raise InputError("`run` needs at least 1 candidate a query, and a time budget of 0 seconds or more.")
+    if candidates < 1:
+        raise InputError("`run` needs at least 1 candidate a query.")
     cluster, rules = connect(cluster), rules_from(rules) or ()
     check_name(cluster, name)
-    trainer.check_options(learner or DEFAULT_LEARNER, cluster.backend, metric, seed)
+    chooser = Chooser(
+        cluster, budget, time_budget, learner, scheduler, {"metric": metric, "split": split, "seed": seed}
+    )
+    chooser.check()
     folder = RunFolder(Path(RUNS_FOLDER, name) if output is None else Path(output))
     given = {run_folder.FIRST_PASS: first_pass, run_folder.FEATURES: featureset}
     first_pass, featureset = (folder.reused(file) if source is None else source for file, source in given.items())
@@ -139,15 +129,8 @@ def run(
             examples, learning, index=index, featureset=featureset, first_pass=first_pass, candidates=candidates,
             cluster=cluster,
         )  # fmt: skip
-        options: dict[str, Any] = {"metric": metric, "split": split, "seed": seed}
         store = partial(upload, cluster, name=name, index=index, rules=rules, first_goes_live=False)
-        if scheduler is None:
-            done, latency = _chosen(cluster, examples, logged, budget, time_budget, store, learner=learner, **options)
-        else:
-            done, latency = (
-                store(train(examples, scheduler=scheduler, learner=learner or DEFAULT_LEARNER, **options)),
-                None,
-            )
+        done, latency = chooser.upload_best(examples, logged, store)
         done.model.save(drafts / run_folder.MODEL)
         write_judgments(held_out, drafts / run_folder.HELD_OUT)
         if not folder.edited(run_folder.FEATURES):
@@ -164,31 +147,6 @@ def run(
     return RunResult(
         done, comparison, decision.promote, decision.reason, fallback, latency, logged, held_out, folder.path, files
     )
-
-
-def _chosen(
-    cluster: Cluster,
-    file: Path,
-    logged: LogSummary,
-    budget: Budget | None,
-    seconds: float | None,
-    store: partial[Upload],
-    **options: Any,
-) -> tuple[Upload, Latency | None]:
-    """Time the features, choose a model, and upload it."""
-    examples, origin = examples_from(file), logged.origin
-    seconds = float(np.clip(logged.rows / _ROWS_A_SECOND, *_SECONDS)) if seconds is None else seconds
-    queries, described = example_queries(examples), indices.describe(cluster, origin.index)
-    windows = {origin.candidates, min(origin.candidates, _NARROW_WINDOW)} if budget else {origin.candidates}
-    timing = np.clip(seconds / 8, 5 if budget else 2, 15)
-    costs = [
-        measure_costs(cluster, described, origin.featureset, origin.first_pass, queries, window, timing)
-        for window in sorted(windows)
-    ]
-    log.info("Choosing among %d features on %s queries.", len(origin.featureset), f"{logged.queries:,}")
-    budget_ms = budget.ms(Prices(costs).first_pass_ms) if budget else None
-    study = explore(examples, seconds=seconds, costs=costs, budget_ms=budget_ms, **options)
-    return upload_within(cluster, study, budget, queries, store) if budget else (store(study.train()), None)
 
 
 def _tested(

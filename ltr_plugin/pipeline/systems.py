@@ -109,8 +109,9 @@ class Trial:
         return system.run
 
     def lists(self, name: str, system: System, run: Run) -> ResultLists:
-        """A live system's order is the engine's, whatever the scores."""
-        return ResultLists.of(self.judged, run[["query_id", "doc_id", "rank"]] if system.ranker else run, name)
+        """The order of a live system or a model is the one that is served, whatever the scores."""
+        served = system.ranker or system.model
+        return ResultLists.of(self.judged, run[["query_id", "doc_id", "rank"]] if served else run, name)
 
     def times(self, systems: Mapping[str, System], count: int) -> dict[str, list[float]]:
         """Milliseconds a search for each live system, on `count` queries spread over the judgments.

@@ -9,6 +9,7 @@ from ltr_plugin.core.model import Model
 from ltr_plugin.pipeline.inputs import examples_from
 from ltr_plugin.training import trainer
 from ltr_plugin.training.distributed.trainer import train_on_dask
+from ltr_plugin.training.options import Options
 
 
 def train(
@@ -28,7 +29,7 @@ def train(
     if scheduler is None:
         model = trainer.train(examples_from(examples), validation=held, **options)
     else:
-        model = train_on_dask(examples, scheduler, validation=held, **options)
+        model = train_on_dask(examples, scheduler, Options(validation=held, **options))
     if output is not None:
         model.save(output)
     return model

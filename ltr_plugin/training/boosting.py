@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from ltr_plugin.core.compiled_trees import quick_scores
 from ltr_plugin.core.model import Scorer
 from ltr_plugin.core.progress import task
 from ltr_plugin.core.trees import Tree, Trees
 from ltr_plugin.training.dataset import Dataset
 from ltr_plugin.training.job import Job, Watch
 from ltr_plugin.training.learners import learner_named
-from ltr_plugin.training.learners.xgboost_format import quick_scores
 from ltr_plugin.training.recipe import Recipe
 from ltr_plugin.training.splits import teaching_queries
 

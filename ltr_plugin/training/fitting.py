@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ltr_plugin.core.compiled_trees import quick_scores
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.model import Scorer
 from ltr_plugin.core.progress import task
@@ -14,7 +15,6 @@ from ltr_plugin.core.trees import Tree, Trees
 from ltr_plugin.training.boosting import Edges, Fold, Run, boost
 from ltr_plugin.training.dataset import Dataset
 from ltr_plugin.training.learners import learner_named
-from ltr_plugin.training.learners.xgboost_format import quick_scores
 from ltr_plugin.training.prior import staircase
 from ltr_plugin.training.recipe import FEW_QUERIES, Recipe
 from ltr_plugin.training.stages import next_stage

@@ -12,6 +12,7 @@ from ltr_plugin.training.learners import DEFAULT_LEARNER
 
 FEW_QUERIES = 2000
 MOST_STAGES = 3
+MOST_ROWS_TO_REFIT = 2_000_000
 _FOLDS_BY_ROWS = ((20_000, 5), (120_000, 3))
 _FEW_RELEVANT = 2500
 # Among clicks, an unjudged candidate was never shown. At full weight it would teach the old ranking.
@@ -42,15 +43,31 @@ class Recipe:
     slack: float = 0.0
 
 
-def default_recipe(data: Dataset, window: int) -> Recipe:
-    """Few queries get shallow, slow, randomised trees that start from the first pass, and cross-validation."""
+@dataclass(frozen=True)
+class Size:
+    """How much there is to learn from."""
+
+    queries: int
+    rows: int
+    relevant_rows: int
+
+    @classmethod
+    def of(cls, data: Dataset) -> "Size":
+        return cls(data.queries, len(data), int(np.count_nonzero(data.gain)))
+
+
+def default_recipe(data: Dataset, window: int, size: Size) -> Recipe:
+    """Few queries get shallow, slow, randomised trees that start from the first pass, and cross-validation.
+
+    `data` may be a sample of examples of that `size`.
+    """
     recipe = Recipe(data.names, window, unjudged=_UNSHOWN_WEIGHT if data.from_clicks else 1.0)
-    if data.queries >= FEW_QUERIES:
+    if size.queries >= FEW_QUERIES:
         return replace(recipe, shape=TreeShape(6, 0.15, reg_lambda=5.0), stages=MOST_STAGES)
-    boldness = int(np.clip(round(np.count_nonzero(data.gain) / _FEW_RELEVANT), 1, 3))
+    boldness = int(np.clip(round(size.relevant_rows / _FEW_RELEVANT), 1, 3))
     columns = float(np.clip(6 / len(data.names), 0.3, 1))
     # Coarse bins overfit less, but the top of a list must still fall in bins of its own.
-    bins = int(np.clip(2 * len(data) / data.queries, 32, 256)) if boldness == 1 else 256
-    shape = TreeShape(2 + boldness, 0.03 * boldness, 0.7, columns, min(1.0, data.queries / 500), 5.0, bins)
-    folds = next((count for rows, count in _FOLDS_BY_ROWS if len(data) <= rows), 1)
+    bins = int(np.clip(2 * size.rows / size.queries, 32, 256)) if boldness == 1 else 256
+    shape = TreeShape(2 + boldness, 0.03 * boldness, 0.7, columns, min(1.0, size.queries / 500), 5.0, bins)
+    folds = next((count for rows, count in _FOLDS_BY_ROWS if size.rows <= rows), 1)
     return replace(recipe, shape=shape, patience=200 // boldness**2 + 20, prior=1.0, folds=folds, stages=2)

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ltr_plugin.core.compiled_trees import quick_scores
 from ltr_plugin.core.trees import Trees
 from ltr_plugin.training.fitting import Fit
 from ltr_plugin.training.importance import importance
-from ltr_plugin.training.learners.xgboost_format import quick_scores
 from ltr_plugin.training.prices import Prices
 from ltr_plugin.training.recipe import Recipe
 from ltr_plugin.training.trials import Trials

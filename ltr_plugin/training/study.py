@@ -1,7 +1,7 @@
 """Choosing a model by measurement: its features, window and settings, within a time for tuning and one for search."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,17 +9,18 @@ import numpy as np
 import pandas as pd
 
 from ltr_plugin.core.errors import InputError
-from ltr_plugin.core.model import Model
+from ltr_plugin.core.model import DEFAULT_WINDOW, Model
 from ltr_plugin.core.progress import task
 from ltr_plugin.core.stages import depth_of, inlined_columns, stages_of
 from ltr_plugin.core.trees import Trees
-from ltr_plugin.training import selection, trainer
+from ltr_plugin.training import selection
 from ltr_plugin.training.dataset import Dataset, prepare
 from ltr_plugin.training.finishing import finish
 from ltr_plugin.training.fitting import fit
 from ltr_plugin.training.learners import DEFAULT_LEARNER, learner_named
+from ltr_plugin.training.options import Options
 from ltr_plugin.training.prices import Measured, Prices
-from ltr_plugin.training.recipe import Recipe
+from ltr_plugin.training.recipe import MOST_ROWS_TO_REFIT, Recipe
 from ltr_plugin.training.selection import Candidate
 from ltr_plugin.training.splits import held_out
 from ltr_plugin.training.trials import Trials, in_rounds
@@ -31,12 +32,16 @@ _SELECTION_SHARE = 0.6
 _IDLE_TREES = 0.0002
 _ROUNDS_ON_FOLDS = 300
 _PLOTTED = 6
-_MOST_ROWS_TO_REFIT = 2_000_000
+
+Fitter = Callable[[Recipe, Mapping[str, float] | None], Model]
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """`best` has all that helps, whatever it costs. `frontier` is empty without prices."""
+    """`best` has all that helps, whatever it costs. `frontier` is empty without prices.
+
+    Where the examples are only a sample, `fit_on_all` fits a recipe, given the features' costs, on all of them.
+    """
 
     examples: pd.DataFrame
     data: Dataset
@@ -45,9 +50,8 @@ class Study:
     best: Candidate
     frontier: Sequence[Candidate]
     prices: Prices | None
-    backend: str | None
-    split: str
-    seed: int
+    options: Options
+    fit_on_all: Fitter | None = None
 
     def within(self, budget_ms: float) -> Candidate:
         """The best candidate whose whole search should take no longer. Time left over buys trees, then stages."""
@@ -77,18 +81,17 @@ class Study:
         if learner_named(recipe.learner).boosted:
             recipe = in_rounds(recipe, chosen.trees or (_ROUNDS_ON_FOLDS if recipe.folds > 1 else recipe.rounds))
         costs = self.prices.feature_ms(chosen.window) if self.prices else None
-        refit = len(self.data) <= _MOST_ROWS_TO_REFIT
-        fitted = fit(self.data, recipe, self.held, self.seed, refit=refit, costs=costs)
-        notes = {
-            "backend": self.backend,
-            "split": self.split,
-            "tuning": {"trials": self.tuning.trials, "gain": self.tuning.gain},
-        }
-        model = finish(self.examples, fitted, self.seed, notes)
+        model = (self.fit_on_all or self._fit)(recipe, costs)
         ms = self.search_ms(model)
         counts = model.record["counts"] | {"features": len(self.data.names)}
         added = {"counts": counts, "estimated_ms": ms, "tradeoff": self._tradeoff(model, ms)}
-        return replace(model, record={**model.record, **added})
+        tuning = {"trials": self.tuning.trials, "gain": self.tuning.gain}
+        return replace(model, record={**model.record, "tuning": tuning, **added})
+
+    def _fit(self, recipe: Recipe, costs: Mapping[str, float] | None) -> Model:
+        seed, refit = self.options.seed, len(self.data) <= MOST_ROWS_TO_REFIT
+        fitted = fit(self.data, recipe, self.held, seed, refit=refit, costs=costs)
+        return finish(self.examples, fitted, seed, self.options.notes)
 
     def _tradeoff(self, model: Model, ms: float | None) -> list[dict[str, Any]]:
         """For the report: some of the frontier, and the model itself."""
@@ -117,26 +120,24 @@ def explore(
     seconds: float = DEFAULT_SECONDS,
     costs: Sequence[Measured] = (),
     learner: str | None = None,
-    backend: str | None = None,
-    window: int | None = None,
-    metric: str = "ndcg@10",
-    split: str = "query",
-    seed: int = 0,
     budget_ms: float | None = None,
+    **given: Any,
 ) -> Study:
     """Try sets of features, then settings, for about `seconds`. `Study.train` then fits a choice.
 
-    `costs` are the features' search times at one or more windows. `window` is the widest to consider.
+    `costs` are the features' search times at one or more windows. The other options are `train`'s, of which
+    `window` is the widest to consider.
     Without a `learner`, XGBoost's objective is chosen too. Given a search's `budget_ms`, all the time goes to the
     features that it could afford: settings that suit the best model say little about one that is cut down.
     """
-    started, backend = time.monotonic(), trainer.backend_for(examples, backend)
-    trainer.check_options(learner or DEFAULT_LEARNER, backend, metric, seed)
-    window = trainer.window_for(examples, window)
-    data = prepare(examples, metric).within(window)
-    recipe = trainer.starting_recipe(data, learner or DEFAULT_LEARNER, backend, window)
+    started, options = time.monotonic(), Options(learner or DEFAULT_LEARNER, **given).for_examples(examples)
+    data, seed = prepare(examples, options.metric).within(options.window or DEFAULT_WINDOW), options.seed
+    recipe = options.recipe(data)
     free = {data.names[column] for column in inlined_columns(data.features or ())} if recipe.stages else set()
-    held, prices = held_out(data, split, recipe.folds, seed), Prices(costs, backend, free) if costs else None
+    held, prices = (
+        held_out(data, options.split, recipe.folds, seed),
+        Prices(costs, options.backend, free) if costs else None,
+    )
     tuned = budget_ms is None
     if prices and budget_ms is not None:
         recipe = replace(recipe, features=_affordable(recipe.features, prices, budget_ms))
@@ -156,7 +157,7 @@ def explore(
     tuning = tune(trials, replace(recipe, features=best.features), started + seconds * tuned, any_objective=not learner)
     depth = tuning.recipe.shape.max_depth * learner_named(recipe.learner).boosted
     frontier = selection.frontier(steps, prices, depth) if prices else []
-    return Study(examples, data, held, tuning, best, frontier, prices, backend, split, seed)
+    return Study(examples, data, held, tuning, best, frontier, prices, options)
 
 
 def _affordable(names: Sequence[str], prices: Prices, budget_ms: float) -> tuple[str, ...]:

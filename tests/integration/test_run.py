@@ -6,9 +6,11 @@ import pytest
 
 import ltr_plugin
 from ltr_plugin.core.errors import LtrError
-from ltr_plugin.pipeline import models, run_latency, run_release
+from ltr_plugin.pipeline import models, run_choice, run_latency, run_release
 from ltr_plugin.pipeline import run as running
 from ltr_plugin.pipeline.compare import compare
+from ltr_plugin.training.distributed import trainer as dask_trainer
+from tests.conftest import LOCAL_WORKERS
 
 WORDS = [f"w{number}x" for number in range(60)]
 FIRST_PASS = {"match": {"title": "{{keywords}}"}}
@@ -37,8 +39,8 @@ def shop(make_index):
 
 @pytest.fixture
 def run(shop, cluster, name, tmp_path, monkeypatch):
-    measure = running.measure_costs
-    monkeypatch.setattr(running, "measure_costs", lambda *arguments: measure(*arguments[:-1], 0))
+    measure = run_choice.measure_costs
+    monkeypatch.setattr(run_choice, "measure_costs", lambda *arguments: measure(*arguments[:-1], 0))
 
     def run(**options):
         untimed = {"report": None, "timed_queries": 0}
@@ -107,3 +109,19 @@ def test_a_failure_leaves_no_version_and_no_file(run, cluster, name, tmp_path, m
         run(latency_budget="1000ms")
     assert not list(tmp_path.iterdir())
     assert name not in [listed.version.name for listed in models.list_models(cluster=cluster)]
+
+
+@pytest.mark.backends("plugin", "script")
+def test_a_run_on_dask_chooses_on_a_sample_and_fits_on_all(run, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(dask_trainer, "SAMPLE_ROWS", 1)
+    monkeypatch.setattr(dask_trainer, "_LEAST_QUERIES_TO_CHOOSE", 25)
+    seen, explore = [], run_choice.explore
+    monkeypatch.setattr(run_choice, "explore", lambda frame, **options: seen.append(frame) or explore(frame, **options))
+    with distributed.LocalCluster(**LOCAL_WORKERS) as workers:
+        with pytest.raises(LtrError, match="'lightgbm' does not train on Dask"):
+            run(scheduler=workers.scheduler_address, learner="lightgbm")
+        result = run(scheduler=workers.scheduler_address)
+    record = result.upload.model.record
+    assert seen[0]["query_id"].nunique() == 25 < record["counts"]["queries"] == result.logged.queries
+    assert record["workers"] == 2 and result.promoted and result.to_dict()["metrics"]["ndcg@10"] > 0.95

@@ -15,6 +15,7 @@ from ltr_plugin.core.model import Model
 from ltr_plugin.core.origin import Origin
 from ltr_plugin.evaluation import evaluate_run, judgments_in, served_run
 from ltr_plugin.pipeline.train import train
+from tests.conftest import LOCAL_WORKERS
 
 distributed = pytest.importorskip("distributed")
 
@@ -42,8 +43,7 @@ def ndcg(model):
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
-    with distributed.LocalCluster(n_workers=2, **options) as cluster:
+    with distributed.LocalCluster(**LOCAL_WORKERS) as cluster:
         yield cluster
 
 
@@ -64,6 +64,14 @@ def test_two_workers_rank_as_well_as_one_process(cluster, examples, backend):
     assert spread.record["validation"]["first_pass"] == alone.record["validation"]["first_pass"]
     assert {**spread.record["counts"], "trees": 0} == {**alone.record["counts"], "trees": 0}
     assert spread.calibration and spread.probes
+
+
+def test_few_queries_get_the_same_defaults_and_some_of_the_folds(cluster, tmp_path):
+    generated(0, 300).to_parquet(path := tmp_path / "examples.parquet")
+    spread, alone = (train(path, scheduler=where, params={"rounds": 60, "folds": 5}) for where in (cluster, None))
+    assert spread.record["params"] == alone.record["params"]
+    assert (spread.record["validation"]["queries"], alone.record["validation"]["queries"]) == (180, 300)
+    assert ndcg(spread) == pytest.approx(ndcg(alone), abs=0.005)
 
 
 @pytest.mark.parametrize("learner", ["lambdamart", "pointwise"])

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ltr_plugin.core.compiled_trees import quick_scores
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.examples import origin_of, with_origin
 from ltr_plugin.core.featureset import Feature
@@ -13,7 +14,6 @@ from ltr_plugin.core.stages import stages_of
 from ltr_plugin.training import fitting
 from ltr_plugin.training.dataset import prepare
 from ltr_plugin.training.job import Watch
-from ltr_plugin.training.learners.xgboost_format import quick_scores
 from ltr_plugin.training.splits import held_out
 from ltr_plugin.training.trainer import train
 from tests.training.generated import QUICK, examples, ndcg, origin
@@ -45,7 +45,7 @@ def test_every_xgboost_learner_learns(learner, backend):
     model = train(examples(backend=backend), learner=learner, params=QUICK)
     assert ndcg(model, UNSEEN) > 0.85
     matrix = UNSEEN[list(model.features)].to_numpy(np.float32)
-    np.testing.assert_allclose(quick_scores(model.scorer, matrix), model.predict(matrix), atol=1e-6)
+    np.testing.assert_array_equal(quick_scores(model.scorer, matrix), model.predict(matrix))
 
 
 def test_the_validation_figure_is_that_of_the_saved_model():

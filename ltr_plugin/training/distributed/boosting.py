@@ -12,12 +12,13 @@ import xgboost
 import xgboost.dask
 from distributed import get_worker, wait
 
+from ltr_plugin.core.compiled_trees import quick_scores
 from ltr_plugin.core.trees import Tree, Trees
 from ltr_plugin.training.boosting import Edges, Fold, binned
 from ltr_plugin.training.dataset import Dataset
 from ltr_plugin.training.job import Job, Watch
 from ltr_plugin.training.learners.weighted_pairs import weighted_pairs
-from ltr_plugin.training.learners.xgboost_format import quick_scores, trees_of
+from ltr_plugin.training.learners.xgboost_format import trees_of
 from ltr_plugin.training.learners.xgboost_trees import OBJECTIVES, xgboost_params
 from ltr_plugin.training.recipe import Recipe
 from ltr_plugin.training.rows import Rows

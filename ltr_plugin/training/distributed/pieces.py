@@ -53,7 +53,7 @@ class Survey:
     places: pd.DataFrame
     totals: pd.Series
 
-    def gather(self, groups: Sequence[Sequence[str]]) -> list[Any]:
+    def gather(self, groups: Sequence[np.ndarray]) -> list[Any]:
         """For each group of query ids, a delayed frame of all their rows. Each piece is read once."""
         frames = [delayed(piece.read)() for piece in self.pieces]
         numbers = np.repeat(np.arange(len(groups)), [len(ids) for ids in groups])

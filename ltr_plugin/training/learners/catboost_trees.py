@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import orjson
 
+from ltr_plugin.core.compiled_trees import quick_scores
 from ltr_plugin.core.errors import InputError, import_extra
 from ltr_plugin.core.trees import LEAF, Tree, Trees
 from ltr_plugin.training.job import Job
 from ltr_plugin.training.learners.lightgbm_format import first_above
-from ltr_plugin.training.learners.xgboost_format import quick_scores
 
 # CatBoost does not show its scores between rounds, so it is started again from them after this many.
 _ROUNDS_AT_ONCE = 25
