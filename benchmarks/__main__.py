@@ -1,19 +1,54 @@
-"""`python -m benchmarks` runs every benchmark; `python -m benchmarks evaluate run.msrd` runs some."""
+"""`python -m benchmarks` runs every benchmark; `python -m benchmarks speed run.msrd` runs some."""
 
+import argparse
 import importlib
+import os
 import sys
-from itertools import takewhile
+import tempfile
+from pathlib import Path
 
-from benchmarks.harness import main
+from benchmarks.harness import Options
+from ltr_plugin.cli import display
 
-EVERYTHING = (
-    "growth.measure_help", "main_job", "release", "log_features", "log_features.measure_one_more", "run", "backends",
-    "evaluate", "compare", "letor", "train", "mq2008", "learners", "calibration", "clicks.scale",
-    "clicks.real_searches", "clicks.trained_on_clicks", "semantic.meaning", "semantic.teaching", "semantic.speed",
-    "growth", "dask_training",
-)  # fmt: skip
+# Each is a module, whose `measure` is run, or module.function.
+GROUPS = {
+    "speed": (
+        "growth.start_up", "log_features", "log_features.one_more", "live", "main_job", "evaluate", "compare", "letor",
+        "train", "run.script_beside_plugin",
+    ),
+    "scale": ("growth", "clicks.scale", "dask_training", "dask_training.on_msrd"),
+    "quality": (
+        "run", "release", "backends", "mq2008", "learners", "calibration", "clicks.real_searches",
+        "clicks.trained_on_clicks", "semantic.meaning", "semantic.teaching", "semantic.speed",
+    ),
+}  # fmt: skip
 
-names = list(takewhile(lambda word: not word.startswith("-"), sys.argv[1:]))
-places = [name.partition(".") for name in names or EVERYTHING]
-measures = [getattr(importlib.import_module(f"benchmarks.{module}"), part or "measure") for module, _, part in places]
-main(*measures, arguments=sys.argv[1 + len(names) :])
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks")
+    parser.add_argument("names", nargs="*", default=list(GROUPS), help=f"{', '.join(GROUPS)}, or single benchmarks")
+    parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "data")
+    parser.add_argument("--url", help="the cluster; default: as for ltr-plugin")
+    parser.add_argument("--scale", type=float, default=1.0, help="share of the full input size")
+    parser.add_argument("--repeats", type=int, default=3)
+    given = parser.parse_args()
+    if given.url:
+        os.environ["LTR_URL"] = given.url
+    places = [name.partition(".") for word in given.names for name in GROUPS.get(word, [word])]
+    measures = [
+        getattr(importlib.import_module(f"benchmarks.{module}"), part or "measure") for module, _, part in places
+    ]
+    rows = []
+    for measure in measures:
+        with tempfile.TemporaryDirectory() as work:
+            for figure in measure(Options(given.data.resolve(), Path(work), given.scale, given.repeats)):
+                ratio = figure.peer and f"{figure.peer / figure.ours:.2f}x"
+                rows.append(
+                    [figure.what, figure.ours, figure.unit, figure.peer, figure.peer_name, ratio, figure.target]
+                )
+                print(*map(display.cell, rows[-1]), sep=" | ", file=sys.stderr)
+    display.table(["Measure", "Ours", "Unit", "Peer", "", "Ratio", "Target"], rows)
+
+
+if __name__ == "__main__":
+    main()

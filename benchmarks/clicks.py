@@ -3,7 +3,6 @@
 import json
 import uuid
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ import pyarrow.csv
 
 import ltr_plugin
 from benchmarks.generated_clicks import PAGE, Candidates, generate_log, generated_candidates, known_bias
-from benchmarks.harness import CLI, Figure, Options, cli_json, collection_index, main, run_process
+from benchmarks.harness import CLI, Figure, Options, cli_json, collection_index, model_name, run_process, some_queries
 from ltr_plugin.judgments import read_judgments
 
 TRAINING_QUERIES = 4000
@@ -39,20 +38,16 @@ def trained_on_clicks(options: Options) -> Iterator[Figure]:
     features += [{"name": "first_pass", "template": first_pass}]
 
     train, size = read_judgments(folder / "train.tsv.gz"), int(TRAINING_QUERIES * options.scale)
-    ids = train["query_id"].drop_duplicates().sample(frac=1, random_state=0)
-    human = train[train["query_id"].isin(ids[:size])]
-    final = folder / "test.tsv.gz" if options.scale >= 1 else train[train["query_id"].isin(ids[-size:])]
+    human = some_queries(train, size)
+    final = folder / "test.tsv.gz" if options.scale >= 1 else some_queries(train.drop(human.index), size)
 
     def logged(judgments: pd.DataFrame) -> pd.DataFrame:
         return ltr_plugin.log_features(judgments, index=index, featureset=features, first_pass=first_pass)
 
     def live_ndcg(examples: pd.DataFrame) -> float:
-        name = f"clicks-benchmark-{uuid.uuid4().hex[:8]}"
-        ltr_plugin.train_upload(examples, name)
-        try:
+        with model_name() as name:
+            ltr_plugin.train_upload(examples, name)
             return ltr_plugin.evaluate(final, index=index, model=name).metrics["ndcg@10"]
-        finally:
-            cli_json("models", "delete", name, "--all")
 
     examples = logged(human)
     log = generate_log(_candidates(examples), size * SEARCHES_A_QUERY)
@@ -75,8 +70,7 @@ def scale(options: Options) -> Iterator[Figure]:
     """The whole command, with all six models compared, on a CSV file whose searches have UUIDs and times."""
     for impressions in (int(1_000_000 * options.scale), int(10_000_000 * options.scale)):
         log = options.work / "log.csv"
-        with ProcessPoolExecutor(1) as apart:  # a child's peak memory starts at its parent's
-            apart.submit(_write_large_log, log, impressions // PAGE).result()
+        _write_large_log(log, impressions // PAGE)
         done = run_process([CLI, "judgments", "from-clicks", log, "--output", options.work / "out.csv"])
         yield Figure(f"{impressions:,} impressions, time", done.seconds, "s", target="10 million: under 60 s")
         yield Figure(f"{impressions:,} impressions, memory", done.peak_mb, "MB", target="10 million: under 3 GB")
@@ -102,9 +96,3 @@ def _write_large_log(path: Path, searches: int) -> None:
     names = [str(uuid.uuid5(uuid.NAMESPACE_OID, str(search))) for search in range(searches)]
     log["search_id"] = pd.Categorical.from_codes(log["search_id"], names)
     pyarrow.csv.write_csv(pa.Table.from_pandas(log), path)
-
-
-MEASURES = (scale, real_searches, trained_on_clicks)
-
-if __name__ == "__main__":
-    main(*MEASURES)

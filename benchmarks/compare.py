@@ -12,7 +12,7 @@ import numpy as np
 
 import ltr_plugin
 from benchmarks.evaluate import generated, write_qrels, write_run
-from benchmarks.harness import Figure, Options, cli_json, main, run_process, side_by_side
+from benchmarks.harness import Figure, Options, cli_json, run_process, side_by_side
 
 SYSTEMS, QUERIES, PERMUTATIONS = 5, 10_000, 10_000
 RANX = f"""
@@ -60,7 +60,3 @@ def measure(options: Options) -> Iterator[Figure]:
         lambda: run_process([sys.executable, "-c", RANX, qrels, *paths]),
     )
     yield Figure(f"{what}, whole process", seconds, "s", peer_seconds, "ranx.compare", "2x")
-
-
-if __name__ == "__main__":
-    main(measure)

@@ -9,13 +9,16 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 import psutil
+from distributed import Client, LocalCluster
 
-from benchmarks.harness import CLI, Figure, Options, main, run_process
+import ltr_plugin
+from benchmarks.harness import CLI, Figure, Options, run_process, some_queries
+from benchmarks.learners import msrd_examples
 from ltr_plugin.core.model import Model
-from ltr_plugin.evaluation import evaluate_run, judgments_in, served_run
 
 ROWS, FEATURES, HITS, ROWS_A_FILE = 2_000_000, 20, 100, 100_000
 FEW_ROUNDS, ROUNDS, WORKERS = 2, 42, 2
+_TAUGHT_QUERIES, _TESTED_QUERIES = (200, 1000, 9000), 3900
 
 
 def generated(number: int) -> pd.DataFrame:
@@ -33,9 +36,27 @@ def peak_mb() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
-def measure(options: Options) -> Iterator[Figure]:
-    from distributed import Client, LocalCluster
+def local_workers() -> LocalCluster:
+    return LocalCluster(n_workers=WORKERS, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
 
+
+def ndcg(model: Model, test: pd.DataFrame) -> float:
+    return ltr_plugin.evaluate(examples=test, model=model, metrics="ndcg@10").metrics["ndcg@10"]
+
+
+def on_msrd(options: Options) -> Iterator[Figure]:
+    """Default settings, on few and on many of the `train` queries, tested on others of them."""
+    examples, path = msrd_examples(options, None), options.work / "examples.parquet"
+    test = some_queries(examples, _TESTED_QUERIES)
+    with local_workers() as cluster:
+        for count in _TAUGHT_QUERIES:
+            some_queries(examples.drop(test.index), count, options.scale).to_parquet(path)
+            alone, spread = (ndcg(ltr_plugin.train(path, scheduler=where), test) for where in (None, cluster))
+            what = f"ndcg@10, two workers less one process ({alone:.4f}), {count:,} MSRD queries"
+            yield Figure(what, spread - alone, target="within 0.005")
+
+
+def measure(options: Options) -> Iterator[Figure]:
     (folder := options.work / "examples").mkdir()
     files = max(1, round(ROWS * options.scale / ROWS_A_FILE))
     for number in range(files):
@@ -46,12 +67,10 @@ def measure(options: Options) -> Iterator[Figure]:
         params = ["--param", f"rounds={rounds}", "--param", f"patience={rounds}"]
         finished = run_process([CLI, "train", folder, "-o", output, "--json", *params, *more])
         assert json.loads(finished.stdout)["counts"]["rows"] == files * ROWS_A_FILE
-        figures = evaluate_run(judgments_in(test), served_run(test, Model.load(output)), "ndcg@10")
-        return finished.seconds, finished.peak_mb, figures.metrics["ndcg@10"]
+        return finished.seconds, finished.peak_mb, ndcg(Model.load(output), test)
 
     alone = trained(ROUNDS)
-    settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=WORKERS, **settings) as cluster, Client(cluster) as client:
+    with local_workers() as cluster, Client(cluster) as client:
         client.run(exec, "import ltr_plugin.training.distributed.boosting, ltr_plugin.training.distributed.pieces")
         idle = sum(client.run(lambda: psutil.Process().memory_info().rss / 2**20).values())
         clock = [sum(client.run(time.process_time).values())]
@@ -69,7 +88,3 @@ def measure(options: Options) -> Iterator[Figure]:
     yield Figure("Workers' peak memory above idle, a million rows", workers_mb / millions, "MB")
     yield Figure("The client's peak memory", spread[1], "MB")
     yield Figure("One process's peak memory", alone[1], "MB")
-
-
-if __name__ == "__main__":
-    main(measure)

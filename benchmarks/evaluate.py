@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 import ltr_plugin
-from benchmarks.harness import Figure, Options, cli_json, main, run_process, side_by_side
+from benchmarks.harness import Figure, Options, cli_json, run_process, side_by_side
 
 # Our label, and those of pytrec_eval and ir_measures.
 METRICS = {
@@ -103,7 +103,3 @@ def measure(options: Options) -> Iterator[Figure]:
     yield from_files(options, int(10_000_000 * options.scale), shuffled=True, target="")
     yield from_files(options, 50_000, shuffled=False, target="")
     yield on_frames(options, int(2_000_000 * options.scale))
-
-
-if __name__ == "__main__":
-    main(measure)

@@ -1,99 +1,63 @@
-"""Time and memory at MSRD's size and at ten times that, on generated documents and queries; and `--help`."""
+"""Each command on a generated collection: from a small one, through MSRD's size, to ten times that."""
 
 from collections.abc import Iterator
+from contextlib import chdir
 
 import numpy as np
 import pandas as pd
+from pyarrow.parquet import read_metadata
 
 import ltr_plugin
-from benchmarks.harness import CLI, Figure, Options, main, model_name, run_process, side_by_side
-from ltr_plugin.core.files import write_json
+from benchmarks.generated_collection import generate
+from benchmarks.harness import CLI, Figure, Finished, Options, index_name, model_name, run_process, side_by_side
 
-_DOCUMENTS, _QUERIES, _JUDGED, _WORDS = 10_000, 16_000, 24, 30_000
-_FEATURES = [
-    {"name": "title", "query": {"match": {"title": "{{keywords}}"}}},
-    {"name": "title_all", "query": {"match": {"title": {"query": "{{keywords}}", "operator": "and"}}}},
-    {"name": "body", "query": {"match": {"body": "{{keywords}}"}}},
-    {"name": "body_phrase", "query": {"match_phrase": {"body": "{{keywords}}"}}},
-    {"name": "votes", "query": {"function_score": {"field_value_factor": {"field": "votes", "missing": 0}}}},
-]
-
-
-def generate(options: Options, times: int) -> None:
-    """A query is two words of one document's title; that document and the much-voted are relevant."""
-    random, size = np.random.default_rng(times), times * options.scale
-    documents, queries = int(_DOCUMENTS * size), int(_QUERIES * size)
-    words = np.char.add("w", (_WORDS * random.random((documents, 44)) ** 3).astype(int).astype(str))
-    votes = random.integers(0, 1000, documents)
-    texts = {
-        name: [" ".join(row) for row in part.tolist()]
-        for name, part in (("title", words[:, :4]), ("body", words[:, 4:]))
-    }
-    pd.DataFrame({"id": np.arange(documents), **texts, "votes": votes}).to_json(
-        options.work / "docs.jsonl", orient="records", lines=True
-    )
-    wanted = random.integers(0, documents, queries)
-    judged = (wanted[:, None] + np.arange(_JUDGED) * 37) % documents
-    grades = (np.arange(_JUDGED) == 0) * 2 + (votes[judged] + random.integers(0, 300, judged.shape) > 1000)
-    columns = {
-        "query_id": np.repeat(np.arange(queries), _JUDGED),
-        "query": np.repeat([" ".join(row) for row in words[wanted, :2].tolist()], _JUDGED),
-        "doc_id": judged.ravel(),
-        "relevance": grades.ravel(),
-    }
-    pd.DataFrame(columns).to_csv(options.work / "judgments.csv", index=False)
+# Documents and queries. A search finds more in a larger index, so the third sets the engine's growth apart from ours.
+SIZES = {"small": (200, 320), "1x": (10_000, 16_000), "10x documents": (100_000, 16_000), "10x": (100_000, 160_000)}
+_LONG_QUERY = 20_000
+_JUDGED = "--index {index} --judgments judgments.csv"
+_LOG = f"log-features {_JUDGED} --featureset features.json --no-cache"
+STEPS = {
+    "index": "index docs.jsonl --index {index}",
+    "judgments check": "judgments check judgments.csv --index {index}",
+    "judgments convert": "judgments convert judgments.csv judgments.qrels",
+    "features suggest": f"features suggest {_JUDGED} --output suggested-{{index}}.yaml",
+    "features check": "features check suggested-{index}.yaml --index {index}",
+    "log-features, the judged pairs": f"{_LOG} --candidates 0 --output judged.parquet",
+    "log-features, the top 100": f"{_LOG} --output examples.parquet",
+    "train, 50 rounds": "train examples.parquet --output model.json --param rounds=50 --param patience=50",
+    "evaluate --examples": "evaluate --examples examples.parquet --model model.json",
+    "upload": "upload model.json --name {name}",
+    "models verify": "models verify {name}",
+    "search --explain": "search w1 --model {name} --explain",
+    "evaluate, live": f"evaluate {_JUDGED} --model {{name}} --metric ndcg@10",
+    "compare, live, with the report": f"compare {_JUDGED} {{name}} --report report.html",
+    "judgments pool": f"judgments pool {_JUDGED} --output pool.csv --replace",
+}
 
 
 def measure(options: Options) -> Iterator[Figure]:
-    work, cluster, finished = options.work, ltr_plugin.connect(options.url), {}
-    write_json(work / "features.json", {"features": _FEATURES})
-    for times in (1, 10):
-        generate(options, times)
-        with model_name() as name:
-            judged = ["--index", name, "--judgments", work / "judgments.csv"]
-            steps = {
-                "index": [work / "docs.jsonl", "--index", name],
-                "log-features": [
-                    *judged,
-                    "--featureset",
-                    work / "features.json",
-                    "--candidates",
-                    0,
-                    "--no-cache",
-                    "--output",
-                    work / "examples.parquet",
-                ],
-                "train-upload": [work / "examples.parquet", "--name", name, "--param", "rounds=50"],
-                "evaluate": [*judged, "--model", name],
-            }
-            for step, arguments in steps.items():
-                finished[step, times] = run_process([CLI, step, *arguments])
-            if times == 10:
-                yield _one_long_query(name, work / "features.json", int(20_000 * options.scale))
-            cluster.request("DELETE", f"/{name}")
-    for step in steps:
-        small, large = finished[step, 1], finished[step, 10]
-        yield Figure(
-            f"{step}: {small.seconds:.1f} s, then {large.seconds:.1f} s",
-            large.seconds / small.seconds,
-            "times",
-            target="10",
-        )
-    for times in (1, 10):
-        yield Figure(f"log-features' peak memory at {times}x", finished["log-features", times].peak_mb, "MB")
+    done: dict[str, dict[str, Finished]] = {}
+    for size, counts in SIZES.items():
+        generate(options.work, *(int(count * (1 if size == "small" else options.scale)) for count in counts))
+        with index_name() as index, model_name() as name, chdir(options.work):
+            words = {step: text.format(index=index, name=name).split() for step, text in STEPS.items()}
+            done[size] = {step: run_process([CLI, *words[step]]) for step in STEPS}
+            yield Figure(f"Rows of examples, {size}", read_metadata("examples.parquet").num_rows)
+            if size == "10x":
+                yield _one_long_query(index, int(_LONG_QUERY * options.scale))
+    for step in STEPS:
+        seconds = {size: done[size][step].seconds for size in SIZES}
+        memory = " and ".join(f"{done[size][step].peak_mb:,.0f}" for size in ("1x", "10x"))
+        what = f"{step}: {', '.join(f'{each:.1f}' for each in seconds.values())} s; {memory} MB. 10x over"
+        for size in ("1x", "10x documents"):
+            yield Figure(f"{what} {size}", seconds["10x"] / seconds[size], "times", target="at most 10")
 
 
-def _one_long_query(index: str, featureset, count: int) -> Figure:
-    judgments = pd.DataFrame(
-        {"query": "w1 w2", "doc_id": np.arange(count).astype(str), "relevance": np.arange(count) % 2}
-    )
-    examples = ltr_plugin.log_features(judgments, index=index, featureset=featureset)
+def _one_long_query(index: str, count: int) -> Figure:
+    judgments = pd.DataFrame({"query": "w1 w2", "doc_id": np.arange(count), "relevance": np.arange(count) % 2})
+    examples = ltr_plugin.log_features(judgments, index=index, featureset="features.json")
     return Figure(f"Rows logged for one query with {count:,} judgments", int(examples["judged"].sum()), target="all")
 
 
-def measure_help(options: Options) -> Iterator[Figure]:
+def start_up(options: Options) -> Iterator[Figure]:
     yield Figure("--help", side_by_side(10, lambda: run_process([CLI, "--help"]))[0], "s", target="0.3")
-
-
-if __name__ == "__main__":
-    main(measure_help, measure)

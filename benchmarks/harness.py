@@ -1,31 +1,29 @@
-"""What the benchmarks share. A module has `measure(options)`, which yields Figures, and calls `main(measure)`."""
+"""What the benchmarks share. A module has `measure(options)`, which yields Figures."""
 
-import argparse
 import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 import ltr_plugin
-from ltr_plugin.cli import display
 
 CLI = str(Path(sys.executable).with_name("ltr-plugin"))
 
 
 @dataclass(frozen=True)
 class Options:
-    """`scale` shrinks the inputs for a trial run. `work` is a scratch folder."""
+    """`scale` shrinks the inputs for a trial run. `work` is a scratch folder. The cluster is the default one."""
 
     data: Path
-    url: str | None
     work: Path
     scale: float
     repeats: int
@@ -88,10 +86,9 @@ def side_by_side(repeats: int, *contenders: Callable[[], object]) -> list[float]
 
 def collection_index(options: Options, collection: str) -> str:
     """The index of one of the public collections, loaded if the cluster lacks it."""
-    if ltr_plugin.connect(options.url).request("GET", f"/{collection}", absent=(404,)) is None:
+    if ltr_plugin.connect().request("GET", f"/{collection}", absent=(404,)) is None:
         folder = options.data / collection
-        where = ["--url", options.url] if options.url else []
-        cli_json("index", folder / "docs.jsonl.gz", "--index", collection, "--mapping", folder / "mapping.json", *where)
+        cli_json("index", folder / "docs.jsonl.gz", "--index", collection, "--mapping", folder / "mapping.json")
     return collection
 
 
@@ -106,22 +103,27 @@ def model_name() -> Iterator[str]:
             ltr_plugin.delete_model(name, everything=True)
 
 
-def main(*measures: Callable[[Options], Iterable[Figure]], arguments: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "data")
-    parser.add_argument("--url", help="the cluster; default: as for ltr-plugin")
-    parser.add_argument("--scale", type=float, default=1.0, help="share of the full input size")
-    parser.add_argument("--repeats", type=int, default=3)
-    given = parser.parse_args(arguments)
-    if given.url:
-        os.environ["LTR_URL"] = given.url
-    rows = []
-    for measure in measures:
-        with tempfile.TemporaryDirectory() as work:
-            for figure in measure(Options(given.data, given.url, Path(work), given.scale, given.repeats)):
-                ratio = figure.peer and f"{figure.peer / figure.ours:.2f}x"
-                rows.append(
-                    [figure.what, figure.ours, figure.unit, figure.peer, figure.peer_name, ratio, figure.target]
-                )
-                print(*map(display.cell, rows[-1]), sep=" | ", file=sys.stderr)
-    display.table(["Measure", "Ours", "Unit", "Peer", "", "Ratio", "Target"], rows)
+@contextmanager
+def index_name() -> Iterator[str]:
+    """The same for an index."""
+    name = f"benchmark-{uuid.uuid4().hex[:8]}"
+    try:
+        yield name
+    finally:
+        ltr_plugin.connect().request("DELETE", f"/{name}", absent=(404,))
+
+
+def some_queries(judgments: pd.DataFrame | Path, count: float | None = None, share: float = 1) -> pd.DataFrame:
+    """The judgments of random queries: a `share` of `count` of them, or of all."""
+    frame = ltr_plugin.read_judgments(judgments) if isinstance(judgments, Path) else judgments
+    ids = frame["query_id"].drop_duplicates().sample(frac=1, random_state=0)
+    return frame[frame["query_id"].isin(ids[: int((count or len(ids)) * share)])]
+
+
+def training_file(options: Options, collection: str) -> Path:
+    """A collection's `train`, or the share of it that `scale` asks for."""
+    whole, part = (folder / "train.tsv.gz" for folder in (options.data / collection, options.work))
+    if options.scale >= 1:
+        return whole
+    some_queries(whole, share=options.scale).to_csv(part, sep="\t", index=False)
+    return part

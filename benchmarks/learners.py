@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
-from benchmarks.harness import Figure, Options, collection_index, main
+from benchmarks.harness import Figure, Options, collection_index, some_queries
 from ltr_plugin.evaluation.learners import LearnerComparison
 from ltr_plugin.pipeline.compare_learners import compare_learners
-from ltr_plugin.pipeline.inputs import judgments_from
 from ltr_plugin.pipeline.log_features import log_features
 from ltr_plugin.training.learners import LEARNERS
 
@@ -31,17 +29,14 @@ def msrd(options: Options) -> Iterator[Figure]:
     yield from _figures("MSRD", compare_learners(examples, learners=POINTWISE_FIRST, folds=2))
 
 
-def msrd_examples(options: Options, queries: int) -> pd.DataFrame:
-    """The tutorial's five features on the top 100 candidates of some training queries."""
+def msrd_examples(options: Options, queries: int | None) -> pd.DataFrame:
+    """The tutorial's five features on the top 100 candidates of some training queries, or of all."""
     folder = options.data / "msrd"
-    judgments = judgments_from(folder / "train.tsv.gz")
-    chosen = np.random.default_rng(0).permutation(judgments["query_id"].unique().tolist())[:queries]
     return log_features(
-        judgments[judgments["query_id"].isin(chosen)],
+        some_queries(folder / "train.tsv.gz", queries),
         index=collection_index(options, "msrd"),
         featureset=folder / "five-features.json",
         first_pass=folder / "first-pass.json",
-        cluster=options.url,
     )
 
 
@@ -52,7 +47,3 @@ def _figures(data: str, result: LearnerComparison) -> Iterator[Figure]:
         if gap := one.difference:
             yield Figure(f"{data}, {one.name} less pointwise ({gap.interval_text}; p {gap.p_text})", gap.mean)
         yield Figure(f"{data}, {one.name}: training a fold", one.seconds, "s")
-
-
-if __name__ == "__main__":
-    main(measure)

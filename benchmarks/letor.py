@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import Figure, Options, main, run_process
+from benchmarks.harness import Figure, Options, run_process
 
 FULL_BYTES = 2**30
 FEATURES = 136
@@ -51,7 +51,3 @@ def measure(options: Options) -> Iterator[Figure]:
     what = f"Reading {path.stat().st_size / 2**20:,.0f} MB of LETOR text"
     yield Figure(f"{what}, whole process", ours.seconds, "s", peer.seconds, "load_svmlight_file", "3x")
     yield Figure(f"{what}, peak memory", ours.peak_mb, "MB", peer.peak_mb, "load_svmlight_file")
-
-
-if __name__ == "__main__":
-    main(measure)

@@ -1,15 +1,18 @@
-"""`log-features` on MSRD's judged pairs beside one request a query, whole processes; and logging one more feature."""
+"""`log-features` on judged pairs beside one request a query, whole processes; and logging one more feature."""
 
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import ltr_plugin
-from benchmarks.harness import CLI, Figure, Options, collection_index, main, run_process, side_by_side
+from benchmarks.harness import CLI, Figure, Options, collection_index, run_process, side_by_side, training_file
+from benchmarks.live import text_features
 from ltr_plugin import Feature, FeatureSet
+from ltr_plugin.pipeline.inputs import featureset_from
 
 _TEXT_FIELDS = ("title", "overview", "tags", "genres", "director", "actors", "characters")
 _NUMBERS = ("year", "budget", "votes", "rating", "popularity")
@@ -36,39 +39,46 @@ def forty_features() -> FeatureSet:
     return FeatureSet((*texts, *numbers))
 
 
-def training_judgments(options: Options):
-    table = pd.read_csv(options.data / "msrd/train.tsv.gz", sep="\t", dtype=str, keep_default_na=False)
-    kept = table["query_id"].unique()[: int(table["query_id"].nunique() * options.scale)]
-    table[table["query_id"].isin(kept)].to_csv(path := options.work / "train.tsv.gz", sep="\t", index=False)
-    return path
-
-
 def measure(options: Options) -> Iterator[Figure]:
-    cluster, index, judgments = (
-        ltr_plugin.connect(options.url),
-        collection_index(options, "msrd"),
-        training_judgments(options),
-    )
     ltr_plugin.write_featureset(forty_features(), forty := options.work / "forty.json")
-    for count, featureset in ((5, options.data / "msrd/five-features.json"), (40, forty)):
-        ours, theirs, peaks = options.work / "ours.parquet", options.work / "theirs.parquet", []
-        command = [CLI, "log-features", "--index", index, "--featureset", featureset, "--judgments", judgments]
-        command += ["--output", ours, "--candidates", 0, "--no-cache"]
-        peer = [sys.executable, "-m", "benchmarks.logging_peer", cluster.transport.label, index, featureset, judgments]
-        seconds, peer_seconds = side_by_side(
-            options.repeats,
-            lambda command=command, peaks=peaks: peaks.append(run_process(command).peak_mb),
-            lambda peer=peer, theirs=theirs: run_process([*peer, theirs, cluster.backend]),
-        )
-        _require_equal(pd.read_parquet(ours), pd.read_parquet(theirs))
-        what = f"Logging {count} features, {cluster.backend}, {cluster.engine}"
-        yield Figure(what, seconds, "s", peer_seconds, "opensearch-py", _TARGETS.get((cluster.backend, count), ""))
-        yield Figure("Its peak memory", max(peaks), "MB", target="under 500")
+    small = featureset_from(text_features(collection_index(options, "cranfield")))
+    ltr_plugin.write_featureset(small, few := options.work / "few.json")
+    for collection, featureset in (
+        ("cranfield", few),
+        ("msrd", options.data / "msrd/five-features.json"),
+        ("msrd", forty),
+    ):
+        yield from _beside_the_peer(options, collection, featureset)
 
 
-def measure_one_more(options: Options) -> Iterator[Figure]:
+def _beside_the_peer(options: Options, collection: str, featureset: Path) -> Iterator[Figure]:
+    cluster, index, judgments = (
+        ltr_plugin.connect(),
+        collection_index(options, collection),
+        training_file(options, collection),
+    )
+    ours, theirs, count = (
+        options.work / "ours.parquet",
+        options.work / "theirs.parquet",
+        len(featureset_from(featureset)),
+    )
+    command = ["--index", index, "--featureset", featureset, "--judgments", judgments, "--output", ours]
+    peer = [sys.executable, "-m", "benchmarks.logging_peer", cluster.transport.label, index, featureset, judgments]
+    seconds, library_seconds, peer_seconds = side_by_side(
+        options.repeats,
+        lambda: run_process([CLI, "log-features", *command, "--candidates", 0, "--no-cache"]),
+        lambda: ltr_plugin.log_features(judgments, index=index, featureset=featureset, candidates=0, cache=False),
+        lambda: run_process([*peer, theirs, cluster.backend]),
+    )
+    _require_equal(pd.read_parquet(ours), pd.read_parquet(theirs))
+    what = f"Logging {count} features, {collection}, {cluster.backend}, {cluster.engine}"
+    yield Figure(what, seconds, "s", peer_seconds, "opensearch-py", _TARGETS.get((cluster.backend, count), ""))
+    yield Figure("The same through the library", library_seconds, "s")
+
+
+def one_more(options: Options) -> Iterator[Figure]:
     """On the first pass's top 100, as `run` logs."""
-    index, judgments = collection_index(options, "msrd"), training_judgments(options)
+    index, judgments = collection_index(options, "msrd"), training_file(options, "msrd")
     extra = Feature(
         "extra", {"multi_match": {"query": "{{keywords}}", "type": "cross_fields", "fields": ["title", "overview"]}}
     )
@@ -83,7 +93,7 @@ def measure_one_more(options: Options) -> Iterator[Figure]:
             options.work / "examples.parquet",
         ]
         seconds.append(run_process(command, {"LTR_CACHE_DIR": str(options.work)}).seconds)
-    backend = ltr_plugin.connect(options.url).backend
+    backend = ltr_plugin.connect().backend
     yield Figure(f"Logging a 41st feature, {backend}", seconds[1], "s", seconds[0], "logging the 40", "5x")
 
 
@@ -95,7 +105,3 @@ def _require_equal(ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
         ours.to_numpy(np.float32), theirs.to_numpy(np.float32)
     ):
         raise SystemExit("The peer logged other values.")
-
-
-if __name__ == "__main__":
-    main(measure, measure_one_more)

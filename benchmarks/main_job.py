@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import ltr_plugin
-from benchmarks.harness import Figure, Options, cli_json, collection_index, main, model_name, side_by_side
+from benchmarks.harness import Figure, Options, cli_json, collection_index, model_name, side_by_side
 from ltr_plugin.cluster.batches import chunks
 from ltr_plugin.cluster.connection import Search
 from ltr_plugin.core import mustache
@@ -83,7 +83,3 @@ def _library_overhead(options: Options, ranker, name: str, test) -> Figure:
         )
         differences.append(ours - bare)
     return Figure("A library search, above the bare client's", float(np.mean(differences)) * 1000, "ms", target="0.3")
-
-
-if __name__ == "__main__":
-    main(measure)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import Figure, Options, main
+from benchmarks.harness import Figure, Options
 from ltr_plugin.core.model import Model
 from ltr_plugin.pipeline.inputs import examples_from
 from ltr_plugin.pipeline.train import train
@@ -26,7 +26,3 @@ def measure(options: Options) -> Iterator[Figure]:
     for given, what in ((4, "training and validation parts"), (3, "training parts alone")):
         figures = [tested(train(pd.concat(fold[:given], ignore_index=True)), fold[-1]) for fold in folds]
         yield Figure(f"MQ2008, plain train on the {what}", float(np.mean(figures)), "ndcg_exp@10", target="0.505")
-
-
-if __name__ == "__main__":
-    main(measure)

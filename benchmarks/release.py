@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 
 import ltr_plugin
-from benchmarks.harness import Figure, Options, main, model_name
+from benchmarks.harness import Figure, Options, model_name
 from benchmarks.main_job import upload_five_features
 
 
@@ -54,7 +54,3 @@ def _verified(options: Options, name: str) -> Iterator[Figure]:
         moved = ltr_plugin.verify(name, index=name).check.features
         cluster.request("DELETE", f"/{name}")
         yield Figure(f"Features that verify names, {change}: {', '.join(moved)}", len(moved), target=target)
-
-
-if __name__ == "__main__":
-    main(measure)

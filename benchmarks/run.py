@@ -6,29 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.harness import CLI, Figure, Finished, Options, collection_index, main, model_name, run_process
+from benchmarks.harness import CLI, Figure, Finished, Options, collection_index, model_name, run_process, training_file
 from ltr_plugin.core.tables import queries_of
-from ltr_plugin.judgments.writing import write_judgments
 from ltr_plugin.pipeline.compare import compare
 from ltr_plugin.pipeline.connecting import connect
 from ltr_plugin.pipeline.inputs import judgments_from
 from ltr_plugin.pipeline.log_features import log_features
-from ltr_plugin.pipeline.upload import train_upload
+from ltr_plugin.pipeline.upload import train_upload, upload
 from ltr_plugin.serving.opening import open_ranker
 
 BUDGETS = {"script": "1.25x", "plugin": "1.35x"}
 TIMED_QUERIES, TURNS = 100, 30
-
-
-def training_file(options: Options, collection: str) -> Any:
-    file = options.data / collection / "train.tsv.gz"
-    if options.scale >= 1:
-        return file
-    judgments = judgments_from(file)
-    ids = judgments["query_id"].unique()
-    part = options.work / f"{collection}.parquet"
-    write_judgments(judgments[judgments["query_id"].isin(ids[: max(50, int(len(ids) * options.scale))])], part)
-    return part
 
 
 def ran(options: Options, collection: str, name: str, *more: Any) -> Finished:
@@ -48,14 +36,14 @@ def on_test(options: Options, collection: str, name: str, what: str, target: str
     yield Figure(f"{what}, {comparison.backend} ({against})", result.value, "ndcg@10", target=target)
 
 
-def added_ms(options: Options, *names: str) -> np.ndarray:
+def added_ms(options: Options, *names: str) -> list[float]:
     """What each name adds to a search, in turns with the first pass; each query counts with its quickest turn."""
     rankers = [open_ranker(connect(), "msrd", name) for name in names]
     rankers.append(rankers[0].baseline())
     queries = queries_of(judgments_from(options.data / "msrd" / "test.tsv.gz"))[:TIMED_QUERIES]
     times = [[[ranker.time([query])[0] for ranker in rankers] for query in queries] for _ in range(TURNS)]
     means = np.min(times, axis=0).mean(axis=0)
-    return means[:-1] - means[-1]
+    return (means[:-1] - means[-1]).tolist()
 
 
 def small_collections(options: Options) -> Iterator[Figure]:
@@ -65,21 +53,38 @@ def small_collections(options: Options) -> Iterator[Figure]:
             yield from on_test(options, collection, name, f"run, {collection}", target)
 
 
+def _default_run(options: Options, name: str, *more: str) -> Iterator[Figure]:
+    finished = ran(options, "msrd", name, *more)
+    yield Figure("run, msrd, whole command", finished.seconds, "s", target="under 600")
+    yield Figure("run, msrd, peak memory", finished.peak_mb, "MB", target="under 3,000")
+    made = json.loads(finished.stdout)
+    what = f"run, msrd, {len(made['features'])} features, window {made['window']}"
+    yield from on_test(options, "msrd", name, what, "0.905")
+
+
+def script_beside_plugin(options: Options) -> Iterator[Figure]:
+    """On a node with the plugin: `run`'s model for each back end, and the model for `script` served by the plugin."""
+    if connect().backend != "plugin":
+        return
+    with model_name() as script, model_name() as plugin, model_name() as same:
+        yield from _default_run(options, script, "--backend", "script")
+        yield from _default_run(options, plugin)
+        upload(options.work / script / "model.json", same)
+        script_ms, plugin_ms, same_ms = added_ms(options, script, plugin, same)
+    yield Figure("Time that script adds to a search", script_ms, "ms", same_ms, "the plugin, same model", "1x")
+    yield Figure("Time that script adds to a search", script_ms, "ms", plugin_ms, "the plugin, its own model", "1x")
+
+
 def msrd(options: Options) -> Iterator[Figure]:
     folder, budget = options.data / "msrd", BUDGETS.get(connect().backend, "1.35x")
     with model_name() as best, model_name() as quick, model_name() as five:
-        finished = ran(options, "msrd", best)
-        yield Figure("run, msrd, whole command", finished.seconds, "s", target="under 600")
-        yield Figure("run, msrd, peak memory", finished.peak_mb, "MB", target="under 3,000")
-        made = json.loads(finished.stdout)
-        what = f"run, msrd, {len(made['features'])} features, window {made['window']}"
-        yield from on_test(options, "msrd", best, what, "0.905")
+        yield from _default_run(options, best)
         chosen = json.loads(ran(options, "msrd", quick, "--latency-budget", budget).stdout)
         what = f"run, msrd, budget {budget}, {len(chosen['features'])} features, window {chosen['window']}"
         yield from on_test(options, "msrd", quick, what, "0.849")
         logging = {"featureset": folder / "five-features.json", "first_pass": folder / "first-pass.json"}
         train_upload(log_features(training_file(options, "msrd"), index="msrd", candidates=0, **logging), five)
-        best_ms, quick_ms, five_ms = map(float, added_ms(options, best, quick, five))
+        best_ms, quick_ms, five_ms = added_ms(options, best, quick, five)
         yield Figure("Time that run's msrd model adds to a search", best_ms, "ms")
         yield Figure(f"The same within {budget}", quick_ms, "ms", five_ms, "five features", "2x")
 
@@ -87,7 +92,3 @@ def msrd(options: Options) -> Iterator[Figure]:
 def measure(options: Options) -> Iterator[Figure]:
     yield from small_collections(options)
     yield from msrd(options)
-
-
-if __name__ == "__main__":
-    main(measure)

@@ -14,7 +14,7 @@ import pandas as pd
 import platformdirs
 
 import ltr_plugin
-from benchmarks.harness import Figure, Options, collection_index, main
+from benchmarks.harness import Figure, Options, collection_index, some_queries
 from ltr_plugin.core.encoding.cross_encoder import EXTRA, CrossEncoder
 from ltr_plugin.core.encoding.model_files import ModelFiles
 from ltr_plugin.core.tables import queries_of
@@ -31,12 +31,12 @@ METRIC = "ndcg@10"
 
 def meaning(options: Options) -> Iterator[Figure]:
     folder = options.data / "scifact"
-    if ltr_plugin.connect(options.url).request("GET", f"/{EMBEDDED_INDEX}", absent=(404,)) is None:
+    if ltr_plugin.connect().request("GET", f"/{EMBEDDED_INDEX}", absent=(404,)) is None:
         ltr_plugin.index_documents(
             folder / "docs.jsonl.gz", EMBEDDED_INDEX, mapping=folder / "mapping.json", embed=["title", "abstract"],
-            concurrency=1, cluster=options.url,
+            concurrency=1,
         )  # fmt: skip
-    training = _sample(ltr_plugin.read_judgments(folder / "train.tsv.gz"), options.scale)
+    training = some_queries(folder / "train.tsv.gz", share=options.scale)
     lexical_index = collection_index(options, "scifact")
     lexical, first_pass = _live_figures(options, "scifact", lexical_index, training, "semantic-scifact-lexical")
     embedded, _ = _live_figures(options, "scifact", EMBEDDED_INDEX, training, "semantic-scifact-embedded")
@@ -51,7 +51,7 @@ def teaching(options: Options) -> Iterator[Figure]:
     taught, first_pass = _live_figures(options, "msrd", index, _model_grades(options), TAUGHT)
     yield Figure("MSRD, first pass", first_pass, METRIC)
     yield Figure("MSRD, trained on model-labelled grades", taught, METRIC)
-    best, _ = _live_figures(options, "msrd", index, _sample(human, options.scale), "semantic-msrd-human")
+    best, _ = _live_figures(options, "msrd", index, some_queries(human, share=options.scale), "semantic-msrd-human")
     yield Figure("MSRD, trained on human grades", best, METRIC)
     yield Figure("Share of the gap closed", (taught - first_pass) / (best - first_pass), target="at least 0.5")
 
@@ -60,10 +60,10 @@ def speed(options: Options) -> Iterator[Figure]:
     """The cross-encoder has every core, and its time leaves out the search and the fetching of texts."""
     index = collection_index(options, "msrd")
     try:
-        ranker = ltr_plugin.open_ranker(index, TAUGHT, cluster=options.url)
+        ranker = ltr_plugin.open_ranker(index, TAUGHT)
     except ltr_plugin.LtrError:
         _make_live(options, "msrd", index, _model_grades(options), TAUGHT)
-        ranker = ltr_plugin.open_ranker(index, TAUGHT, cluster=options.url)
+        ranker = ltr_plugin.open_ranker(index, TAUGHT)
     queries = queries_of(ltr_plugin.read_judgments(options.data / "msrd/test.tsv.gz"))[: int(1000 * options.scale)]
     fields = ranker.first_pass.query["multi_match"]["fields"]
     found = candidates(ranker.baseline(), queries[:100], 100, fields)
@@ -93,14 +93,9 @@ def _model_grades(options: Options) -> pd.DataFrame:
         queries = ltr_plugin.read_judgments(options.data / "msrd/train.tsv.gz")[["query_id", "query"]].drop_duplicates()
         ltr_plugin.judgments_from_model(
             queries.sample(count, random_state=0), index="msrd", output=path, max_tokens=MAX_TOKENS,
-            first_pass=_first_pass(options, "msrd"), cluster=options.url,
+            first_pass=_first_pass(options, "msrd"),
         )  # fmt: skip
     return ltr_plugin.read_judgments(path)
-
-
-def _sample(judgments: pd.DataFrame, share: float) -> pd.DataFrame:
-    kept = judgments["query_id"].drop_duplicates().sample(frac=min(share, 1), random_state=0)
-    return judgments[judgments["query_id"].isin(kept)]
 
 
 def _first_pass(options: Options, collection: str) -> Any:
@@ -109,10 +104,9 @@ def _first_pass(options: Options, collection: str) -> Any:
 
 def _make_live(options: Options, collection: str, index: str, judgments: pd.DataFrame, name: str) -> None:
     with suppress(ltr_plugin.LtrError):
-        ltr_plugin.delete_model(name, everything=True, cluster=options.url)
+        ltr_plugin.delete_model(name, everything=True)
     ltr_plugin.run(
         judgments, index=index, name=name, first_pass=_first_pass(options, collection), output=options.work / name,
-        cluster=options.url,
     )  # fmt: skip
 
 
@@ -122,9 +116,5 @@ def _live_figures(
     """The figures of a model trained on these judgments, and of its first pass."""
     _make_live(options, collection, index, judgments, name)
     test = options.data / collection / "test.tsv.gz"
-    result = ltr_plugin.evaluate(test, index=index, model=name, metrics=METRIC, cluster=options.url)
+    result = ltr_plugin.evaluate(test, index=index, model=name, metrics=METRIC)
     return result.metrics[METRIC], result.first_pass[METRIC]
-
-
-if __name__ == "__main__":
-    main(meaning, teaching, speed)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xgboost
 
-from benchmarks.harness import Figure, Options, main, side_by_side
+from benchmarks.harness import Figure, Options, side_by_side
 from ltr_plugin.pipeline.train import train
 from ltr_plugin.training.learners.xgboost_trees import OBJECTIVES
 
@@ -46,7 +46,3 @@ def measure(options: Options) -> Iterator[Figure]:
     ours, peer = side_by_side(options.repeats, lambda: train(examples, params=params), lambda: directly(examples))
     what = f"train, {ROUNDS} rounds on {len(examples):,} generated rows"
     yield Figure(what, ours, "s", peer, "xgboost.train", "0.91x")
-
-
-if __name__ == "__main__":
-    main(measure)
