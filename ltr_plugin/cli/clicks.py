@@ -1,5 +1,6 @@
 """`judgments from-clicks` and `features from-clicks`."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,47 +13,50 @@ from ltr_plugin.core.errors import InputError
 _SHOWN_RANKS = 10
 _BAR_WIDTH = 30
 
-Logs = Annotated[list[Path] | None, typer.Argument(metavar="LOG...", help="A table of impressions, or UBI records.")]
-ClickModel = Annotated[str, typer.Option(help="pbm, dbn, sdbn, cascade, coec or ctr.")]
-CartWeight = Annotated[float, typer.Option(help="How many plain clicks one that ends in a cart is worth.")]
-PurchaseWeight = Annotated[float, typer.Option(help="The same for a purchase.")]
-Columns = Annotated[list[str] | None, typer.Option("--column", metavar="ROLE=NAME", help="Such as doc_id=isbn.")]
-Actions = Annotated[list[str] | None, typer.Option("--action", metavar="NAME=KIND", help="Such as tap=click.")]
-Since = Annotated[str | None, typer.Option(metavar="DATE", help="Leave out earlier searches.")]
-Frequency = Annotated[bool, typer.Option("--query-frequency", help="Add each query's count of searches as a column.")]
-Ubi = Annotated[bool, typer.Option("--ubi", help="Read the cluster's ubi_queries and ubi_events indices.")]
-UbiIndices = Annotated[list[str] | None, typer.Option("--ubi-index", help="Read this index instead. Repeatable.")]
+Logs = Annotated[list[Path] | None, typer.Argument(metavar="LOG", help="A table of impressions, or UBI records.")]
+
+
+@dataclass(frozen=True)
+class LogOptions:
+    model: Annotated[str, typer.Option(help="pbm, dbn, sdbn, cascade, coec or ctr.")] = "pbm"
+    cart_weight: Annotated[float, typer.Option(help="How many plain clicks one that ends in a cart is worth.")] = 2
+    purchase_weight: Annotated[float, typer.Option(help="The same for a purchase.")] = 4
+    column: Annotated[list[str] | None, typer.Option(metavar="ROLE=NAME", help="Such as doc_id=isbn.")] = None
+    action: Annotated[list[str] | None, typer.Option(metavar="NAME=KIND", help="Such as tap=click.")] = None
+    since: Annotated[str | None, typer.Option(metavar="DATE", help="Leave out earlier searches.")] = None
+    query_frequency: Annotated[
+        bool, typer.Option("--query-frequency", help="Add each query's count of searches as a column.")
+    ] = False
+    ubi: Annotated[bool, typer.Option("--ubi", help="Read the cluster's ubi_queries and ubi_events indices.")] = False
+    ubi_index: Annotated[list[str] | None, typer.Option(help="Read this index instead. Repeatable.")] = None
+
+    def for_library(self) -> dict[str, Any]:
+        from ltr_plugin.clicks.grades import Worth
+        from ltr_plugin.pipeline.from_clicks import UBI_INDICES
+
+        return {
+            "model": self.model,
+            "worth": Worth(self.cart_weight, self.purchase_weight),
+            "columns": _pairs(self.column, "--column takes ROLE=NAME, such as doc_id=isbn"),
+            "actions": _pairs(self.action, "--action takes NAME=KIND, such as tap=click"),
+            "since": self.since,
+            "query_frequency": self.query_frequency,
+            "ubi_indices": self.ubi_index or (UBI_INDICES if self.ubi else ()),
+        }
 
 
 def judgments(
     cluster: Any,
+    log: LogOptions,
     output: Annotated[Path, typer.Option(help="The judgments: .csv, .tsv, .jsonl, .parquet or .xlsx.")],
     logs: Logs = None,
-    model: ClickModel = "pbm",
     plot: Annotated[Path | None, typer.Option(help="An .html page with the position bias.")] = None,
-    cart_weight: CartWeight = 2,
-    purchase_weight: PurchaseWeight = 4,
-    columns: Columns = None,
-    actions: Actions = None,
-    since: Since = None,
-    query_frequency: Frequency = False,
-    ubi: Ubi = False,
-    ubi_indices: UbiIndices = None,
 ) -> Output:
     """Make graded judgments from a click log, corrected for position."""
     from ltr_plugin.pipeline.from_clicks import judgments_from_clicks
 
-    options = _log_options(cart_weight, purchase_weight, columns, actions, ubi, ubi_indices)
-    result = judgments_from_clicks(
-        logs or None,
-        output,
-        model=model,
-        plot=plot,
-        since=since,
-        query_frequency=query_frequency,
-        cluster=cluster,
-        **options,
-    )
+    options = log.for_library()
+    result = judgments_from_clicks(logs or None, output, plot=plot, cluster=cluster, **options)
     backend = cluster.backend if options["ubi_indices"] else None
     data = result.to_dict() | {"output": str(output), "plot": plot and str(plot), "backend": backend}
 
@@ -68,43 +72,27 @@ def judgments(
 
 def features(
     cluster: Any,
+    log: LogOptions,
     index: Annotated[str, typer.Option(help="The index whose documents get the statistics.")],
     logs: Logs = None,
-    judgments: Annotated[
+    output: Annotated[
         Path | None, typer.Option("--judgments", "--output", help="Where to write the later searches' judgments.")
     ] = None,
     cutoff: Annotated[str | None, typer.Option(metavar="DATE", help="Default: after half of the searches.")] = None,
     refresh: Annotated[bool, typer.Option("--refresh", help="After training: write the latest searches.")] = False,
-    model: ClickModel = "pbm",
-    cart_weight: CartWeight = 2,
-    purchase_weight: PurchaseWeight = 4,
-    columns: Columns = None,
-    actions: Actions = None,
-    since: Since = None,
-    query_frequency: Frequency = False,
-    ubi: Ubi = False,
-    ubi_indices: UbiIndices = None,
 ) -> Output:
     """Write click statistics to the index from earlier searches, and judgments from later ones."""
     from ltr_plugin.pipeline.behaviour import features_from_clicks
 
     result = features_from_clicks(
-        logs or None,
-        index=index,
-        judgments=judgments,
-        cutoff=cutoff,
-        refresh=refresh,
-        model=model,
-        since=since,
-        query_frequency=query_frequency,
-        cluster=cluster,
-        **_log_options(cart_weight, purchase_weight, columns, actions, ubi, ubi_indices),
-    )
-    data = result.to_dict() | {"output": judgments and str(judgments), "backend": cluster.backend}
+        logs or None, index=index, judgments=output, cutoff=cutoff, refresh=refresh, cluster=cluster,
+        **log.for_library(),
+    )  # fmt: skip
+    data = result.to_dict() | {"output": output and str(output), "backend": cluster.backend}
 
     def show() -> None:
-        if judgments and result.labels:
-            _show_labels(result.labels.to_dict(), judgments)
+        if output and result.labels:
+            _show_labels(result.labels.to_dict(), output)
         display.line(
             f"Wrote click statistics to {result.updated:,} documents of '{index}', from {result.searches:,} searches "
             f"before {data['cutoff']}. Back end: {data['backend']}."
@@ -114,31 +102,12 @@ def features(
         if result.absent:
             display.line(f"{len(result.absent):,} documents are not in the index, such as '{result.absent[0]}'.")
         display.line(f"`features suggest` and `run` now offer {', '.join(result.featureset.names)}.")
-        if not judgments and not refresh:
+        if not output and not refresh:
             display.line(
                 f"To train on them: ltr-plugin judgments from-clicks LOG --since {data['cutoff']} --output FILE"
             )
 
     return Output(data, show)
-
-
-def _log_options(
-    cart: float,
-    purchase: float,
-    columns: list[str] | None,
-    actions: list[str] | None,
-    ubi: bool,
-    ubi_indices: list[str] | None,
-) -> dict[str, Any]:
-    from ltr_plugin.clicks.grades import Worth
-    from ltr_plugin.pipeline.from_clicks import UBI_INDICES
-
-    return {
-        "worth": Worth(cart, purchase),
-        "columns": _pairs(columns, "--column takes ROLE=NAME, such as doc_id=isbn"),
-        "actions": _pairs(actions, "--action takes NAME=KIND, such as tap=click"),
-        "ubi_indices": ubi_indices or (UBI_INDICES if ubi else ()),
-    }
 
 
 def _pairs(options: list[str] | None, usage: str) -> dict[str, str]:

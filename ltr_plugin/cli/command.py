@@ -5,7 +5,7 @@ import getpass
 import inspect
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -49,11 +49,15 @@ def _ask(question: str) -> str | None:
 
 
 def command(function: Callable[..., Output]) -> Callable[..., None]:
-    """Make a function a command. If it has a `cluster` parameter, that gets a connection."""
+    """Make a function a command.
+
+    A `cluster` parameter gets a connection. One whose type is a dataclass stands for that class's options.
+    """
     own = inspect.signature(function).parameters
-    parameters = [
-        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for name, parameter in own.items() if name != "cluster"
-    ]
+    groups: dict[str, Any] = {name: each.annotation for name, each in own.items() if is_dataclass(each.annotation)}
+    declared = [each for name, each in own.items() if name != "cluster" and name not in groups]
+    declared += [each for group in groups.values() for each in inspect.signature(group).parameters.values()]
+    parameters = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in declared]
     if "cluster" in own:
         parameters += [
             _option(name, kind | None, None, envvar=envvar, help=text, rich_help_panel=_PANEL, show_default=False)
@@ -71,6 +75,8 @@ def command(function: Callable[..., Output]) -> Callable[..., None]:
 
         display.report_progress()
         try:
+            for name, group in groups.items():
+                arguments[name] = group(**{each.name: arguments.pop(each.name) for each in fields(group)})
             if reading:
                 options = {name: arguments.pop(name) for name in reading}
                 arguments["judgments"] = judgment_file(arguments["judgments"], **options)

@@ -1,4 +1,4 @@
-"""`compare`, `judgments pool` and `judgments merge`."""
+"""`compare`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,7 +7,7 @@ import typer
 
 from ltr_plugin.cli import display
 from ltr_plugin.cli.command import Output
-from ltr_plugin.cli.evaluate import Depth, Examples, FirstPassFile, Index, Judgments, show_notes
+from ltr_plugin.cli.evaluate import BaselineQuery, Depth, Examples, Index, Judgments, show_notes
 from ltr_plugin.cli.options import RulesFile
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def compare(
     by: Annotated[str | None, typer.Option(help="Split the results by this column of the judgments.")] = None,
     report: Annotated[Path | None, typer.Option(help="Write a self-contained HTML report.")] = None,
     output: Annotated[Path | None, typer.Option(help="Write the comparison as JSON, with every query.")] = None,
-    first_pass: FirstPassFile = None,
+    first_pass: BaselineQuery = None,
     rules: RulesFile = None,
     depth: Depth = None,
     timed_queries: Annotated[int, typer.Option(min=0, help="Searches to time on each live system.")] = 200,
@@ -101,56 +101,3 @@ def _cells(system: "SystemResult") -> list[Any]:
         record = f"{change.wins}/{change.ties}/{change.losses}"
         tested = [f"{change.mean:+.4f}", change.interval_text, change.p_text, record]
     return [system.name, system.value, *tested, f"{system.judged_share:.1%}"]
-
-
-def pool(
-    cluster: Any,
-    judgments: Annotated[Path, typer.Option(help="The grades that you have.")],
-    output: Annotated[Path, typer.Option(help="The sheet to write: .xlsx, .csv or .tsv.")],
-    systems: Systems = None,
-    more_systems: MoreSystems = None,
-    index: Annotated[str | None, typer.Option(help="The index, for live systems and for titles.")] = None,
-    depth: Annotated[int, typer.Option(help="How far down each list to look.")] = 10,
-    limit: Annotated[int | None, typer.Option(help="Keep only this many rows.")] = None,
-    first_pass: FirstPassFile = None,
-    replace: Annotated[bool, typer.Option("--replace", help="Overwrite the sheet if it exists.")] = False,
-) -> Output:
-    """List the unjudged documents that systems show, most valuable first, as a sheet to fill in."""
-    from ltr_plugin.pipeline.pool import pool
-
-    result = pool(
-        judgments,
-        [*(systems or ()), *(more_systems or ())],
-        index=index,
-        depth=depth,
-        limit=limit,
-        output=output,
-        replace=replace,
-        first_pass=first_pass,
-        cluster=cluster,
-    )
-    backend = f" Back end: {result.backend}." if result.backend else ""
-    advice = (
-        "\nFill in its relevance column, then add the grades with `ltr-plugin judgments merge`."
-        if result.unjudged
-        else ""
-    )
-    summary = f"Wrote {len(result.sheet):,} of {result.unjudged:,} unjudged pairs to {output}.{backend}{advice}"
-    data = {"output": str(output), "rows": len(result.sheet), "unjudged": result.unjudged, "backend": result.backend}
-    return Output(data, lambda: display.line(summary))
-
-
-def merge(
-    judgments: Annotated[Path, typer.Argument(help="The grades that you have.")],
-    sheets: Annotated[list[Path], typer.Argument(help="Filled-in sheets, or other judgments.")],
-    output: Annotated[Path, typer.Option(help="The file to write.")],
-) -> Output:
-    """Add new grades to your judgments. For a pair in several files, the last grade holds."""
-    from ltr_plugin.pipeline.pool import merge_judgments
-
-    result = merge_judgments(judgments, sheets, output)
-    data = {"output": str(output), "judgments": len(result.judgments), "added": result.added, "changed": result.changed}
-    summary = (
-        f"Wrote {len(result.judgments):,} judgments to {output}: {result.added:,} new, {result.changed:,} changed."
-    )
-    return Output(data, lambda: display.line(summary))

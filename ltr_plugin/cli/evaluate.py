@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Judgments = Annotated[Path | None, typer.Option(help="Graded pairs, in any format that `judgments check` reads.")]
 Examples = Annotated[Path | None, typer.Option(help="Logged examples, for model files to rank without a cluster.")]
 Index = Annotated[str | None, typer.Option(help="The index to search live.")]
-FirstPassFile = Annotated[
+BaselineQuery = Annotated[
     Path | None, typer.Option("--first-pass", help="The first pass's query. Default: the live model's own.")
 ]
 Depth = Annotated[
@@ -41,7 +41,7 @@ def evaluate(
         list[str] | None,
         typer.Option(help="ndcg, ndcg_exp, map, mrr, precision, recall, err or judged, as in ndcg@10. Repeatable."),
     ] = None,
-    first_pass: FirstPassFile = None,
+    first_pass: BaselineQuery = None,
     rules: RulesFile = None,
     depth: Depth = None,
     per_query: Annotated[Path | None, typer.Option(help="Write each query's values to this table.")] = None,

@@ -20,7 +20,9 @@ def log_features(
     cluster: Any,
     first_pass: FirstPassFile = None,
     candidates: Annotated[int, typer.Option(min=0, help="First-pass hits a query; 0 logs judged pairs alone.")] = 100,
-    concurrency: Annotated[int, typer.Option(min=1, max=256, help="Requests in flight.")] = 4,
+    concurrency: Annotated[
+        int | None, typer.Option(min=1, max=256, help="Requests in flight. Default: 4 a URL.")
+    ] = None,
     cache: Annotated[bool, typer.Option(help="Reuse values logged from this index as it is now.")] = True,
 ) -> Output:
     """Log feature values for the judged pairs and the first pass's top hits."""

@@ -1,6 +1,7 @@
 """`train`, and the options that it shares with other commands that train."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,52 +18,43 @@ if TYPE_CHECKING:
 _SHOWN_FEATURES = 10
 
 ExamplesArgument = Annotated[Path, typer.Argument(help="Examples from log-features, or a LETOR file.")]
-LearnerOption = Annotated[str, typer.Option(help=f"One of: {', '.join(LEARNERS)}.")]
-ParamOption = Annotated[list[str] | None, typer.Option(help="NAME=VALUE: rounds, or one of the learner's own.")]
 WindowOption = Annotated[int | None, typer.Option(help="Hits to rescore. Default: as many as were logged, or 100.")]
 MetricOption = Annotated[str, typer.Option(help="ndcg@K or ndcg_exp@K: the gain to train on and to stop by.")]
 SplitOption = Annotated[str, typer.Option(help="Validate on random queries (query) or on the latest (time).")]
-UnjudgedOption = Annotated[str, typer.Option(help="Unjudged candidates: auto, lowest (grade), drop or a weight.")]
-FeatureOption = Annotated[list[str] | None, typer.Option(help="Train on this feature; repeat it. Default: all.")]
 SeedOption = Annotated[int, typer.Option(help="The same seed gives the same model.")]
 SchedulerOption = Annotated[str | None, typer.Option(help="A Dask scheduler's address, to train on its workers.")]
+
+
+@dataclass(frozen=True)
+class TrainingOptions:
+    learner: Annotated[str, typer.Option(help=f"One of: {', '.join(LEARNERS)}.")] = DEFAULT_LEARNER
+    param: Annotated[list[str] | None, typer.Option(help="NAME=VALUE: rounds, or one of the learner's own.")] = None
+    window: WindowOption = None
+    metric: MetricOption = "ndcg@10"
+    split: SplitOption = "query"
+    validation: Annotated[Path | None, typer.Option(help="Other queries' examples to stop on.")] = None
+    unjudged: Annotated[str, typer.Option(help="Unjudged candidates: auto, lowest (grade), drop or a weight.")] = "auto"
+    feature: Annotated[list[str] | None, typer.Option(help="Train on this feature; repeat it. Default: all.")] = None
+    seed: SeedOption = 0
+    scheduler: SchedulerOption = None
+
+    def for_library(self) -> dict[str, Any]:
+        same = {name: value for name, value in vars(self).items() if name not in ("param", "feature")}
+        return same | {"params": parse_params(self.param), "features": self.feature}
 
 
 def train(
     examples: ExamplesArgument,
     output: Annotated[Path, typer.Option("--output", "-o", help="The model's JSON file.")],
-    learner: LearnerOption = DEFAULT_LEARNER,
+    training: TrainingOptions,
     backend: Annotated[
         str | None, typer.Option(envvar="LTR_BACKEND", help="The back end to fit for. Default: the one that logged.")
     ] = None,
-    param: ParamOption = None,
-    window: WindowOption = None,
-    metric: MetricOption = "ndcg@10",
-    split: SplitOption = "query",
-    validation: Annotated[Path | None, typer.Option(help="Other queries' examples to stop on.")] = None,
-    unjudged: UnjudgedOption = "auto",
-    feature: FeatureOption = None,
-    seed: SeedOption = 0,
-    scheduler: SchedulerOption = None,
 ) -> Output:
     """Fit a ranking model on examples."""
     from ltr_plugin.pipeline.train import train
 
-    model = train(
-        examples,
-        output=output,
-        learner=learner,
-        backend=backend,
-        params=parse_params(param),
-        window=window,
-        metric=metric,
-        split=split,
-        validation=validation,
-        unjudged=unjudged,
-        features=feature,
-        seed=seed,
-        scheduler=scheduler,
-    )
+    model = train(examples, output=output, backend=backend, **training.for_library())
 
     def show() -> None:
         show_training(model)

@@ -9,7 +9,6 @@ from ltr_plugin.cli import display, train
 from ltr_plugin.cli.command import Output
 from ltr_plugin.cli.options import FirstPassFile, ModelName, RulesFile
 from ltr_plugin.cli.parameters import show_parameters
-from ltr_plugin.training.learners import DEFAULT_LEARNER
 
 if TYPE_CHECKING:
     from ltr_plugin.serving.upload import Upload
@@ -43,26 +42,17 @@ def train_upload(
     examples: train.ExamplesArgument,
     name: ModelName,
     cluster: Any,
+    training: train.TrainingOptions,
     output: Annotated[Path | None, typer.Option(help="Also save the model's file.")] = None,
     index: ServedIndex = None,
     rules: RulesFile = None,
-    learner: train.LearnerOption = DEFAULT_LEARNER,
-    param: train.ParamOption = None,
-    window: train.WindowOption = None,
-    metric: train.MetricOption = "ndcg@10",
-    split: train.SplitOption = "query",
-    unjudged: train.UnjudgedOption = "auto",
-    feature: train.FeatureOption = None,
-    seed: train.SeedOption = 0,
 ) -> Output:
     """Train for this cluster's back end, then upload."""
     from ltr_plugin.pipeline.upload import train_upload
 
     done = train_upload(
-        examples, name, index=index, rules=rules, cluster=cluster, output=output, learner=learner,
-        params=train.parse_params(param), window=window, metric=metric, split=split, unjudged=unjudged,
-        features=feature, seed=seed,
-    )  # fmt: skip
+        examples, name, index=index, rules=rules, cluster=cluster, output=output, **training.for_library()
+    )
 
     def show() -> None:
         train.show_training(done.model)

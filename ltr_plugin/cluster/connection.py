@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from ltr_plugin.cluster import detection, replies
+from ltr_plugin.cluster.batches import DEFAULT_CONCURRENCY
 from ltr_plugin.cluster.pacing import Pacer
 from ltr_plugin.cluster.refusals import gave_up, never_answered, refusal
 from ltr_plugin.cluster.replies import Setback
@@ -59,6 +60,11 @@ class Cluster:
     @cached_property
     def backend(self) -> str:
         return detection.backend(self, self.requested_backend)
+
+    @property
+    def concurrency(self) -> int:
+        """How many requests long work keeps in flight: more for each node that was named."""
+        return DEFAULT_CONCURRENCY * len(self.transport.label.split(","))
 
     def with_store(self, store: str | None, backend: str | None = None) -> "Cluster":
         """The same connection, on the feature store and back end that some version was uploaded to."""

@@ -1,4 +1,4 @@
-"""One HTTP exchange, over URLs or over the user's own client."""
+"""One HTTP exchange, with one node or with several in turn."""
 
 import itertools
 import ssl
@@ -130,74 +130,7 @@ class SpreadTransport:
         return well[next(self._turns) % len(well)] if well else min(self._nodes, key=self._rests_until.__getitem__)
 
 
-class OpenSearchClientTransport:
-    signs_in_with: str | None = "the client's own settings"
-
-    def __init__(self, client: Any) -> None:
-        self._client = client
-        self.label = ",".join(sorted(each.host for each in client.transport.connection_pool.connections))
-
-    def send(
-        self, method: str, path: str, params: Mapping[str, str], body: bytes | None, content_type: str
-    ) -> tuple[int, Any]:
-        from opensearchpy import ConnectionTimeout, TransportError
-
-        try:
-            return 200, self._client.transport.perform_request(
-                method, path, params=dict(params), body=body, headers={"content-type": content_type}
-            )
-        except TransportError as error:
-            if isinstance(error.status_code, int):
-                return error.status_code, error.info or error.error
-            failure = _client_failure(self.label, error, ConnectionTimeout)
-        raise failure
-
-
-class ElasticsearchClientTransport:
-    signs_in_with: str | None = "the client's own settings"
-
-    def __init__(self, client: Any) -> None:
-        self._client = client
-        self.label = ",".join(sorted(each.base_url for each in client.transport.node_pool.all()))
-
-    def send(
-        self, method: str, path: str, params: Mapping[str, str], body: bytes | None, content_type: str
-    ) -> tuple[int, Any]:
-        from elasticsearch import ApiError, ConnectionTimeout, TransportError
-
-        headers = {"accept": "application/json"} | ({"content-type": content_type} if body else {})
-        try:
-            reply = self._client.perform_request(method, path, params=params, headers=headers, body=body)
-            return reply.meta.status, reply.body
-        except ApiError as error:
-            return error.meta.status, error.body
-        except TransportError as error:
-            failure = _client_failure(self.label, error, ConnectionTimeout)
-        raise failure
-
-
-def _client_failure(label: str, error: Exception, timeout: type) -> NoReplyError:
-    """Only the error's kind is kept: its text is the client's, and may hold anything."""
-    return NoReplyError(f"No reply from {label}: {type(error).__name__}.", timed_out=isinstance(error, timeout))
-
-
-def transport_for(target: Any, access: Access | None = None, read_seconds: float = READ_SECONDS) -> Transport:
-    if isinstance(target, list | tuple) and all(isinstance(url, str) for url in target):
-        target = ",".join(target)
-    if isinstance(target, str):
-        return _over_urls(target, access or Access(), read_seconds)
-    packages = {kind.__module__.partition(".")[0] for kind in type(target).__mro__}
-    if not any(kind.__name__.startswith("Async") for kind in type(target).__mro__):
-        if "opensearchpy" in packages:
-            return OpenSearchClientTransport(target)
-        if "elasticsearch" in packages:
-            return ElasticsearchClientTransport(target)
-    raise InputError(
-        f"The cluster must be a URL, or a synchronous opensearch-py or elasticsearch client, not {type(target)}."
-    )
-
-
-def _over_urls(urls: str, access: Access, read_seconds: float) -> Transport:
+def url_transport(urls: str, access: Access, read_seconds: float) -> Transport:
     secrets = access.user or access.api_key or access.token or access.aws_region or access.client_cert
     nodes = []
     for address in parse_addresses(urls, bool(secrets)):

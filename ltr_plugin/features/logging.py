@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ltr_plugin.cluster import indices
-from ltr_plugin.cluster.batches import DEFAULT_CONCURRENCY, in_order
+from ltr_plugin.cluster.batches import in_order
 from ltr_plugin.cluster.connection import Cluster, Search
 from ltr_plugin.cluster.indices import Index
 from ltr_plugin.core import mustache, progress
@@ -101,8 +101,8 @@ class ExampleLog:
     first_pass: FirstPass
     parts: Iterable[pd.DataFrame]
     candidates: int
-    concurrency: int = DEFAULT_CONCURRENCY
-    use_cache: bool = True
+    concurrency: int
+    use_cache: bool
     origin: Origin = field(init=False)
     dropped: Dropped = field(init=False)
     reused_values: int = field(init=False)

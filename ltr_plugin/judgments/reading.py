@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -30,28 +31,20 @@ def read_judgments(
     combine: str = "mean",
     parameters: Collection[str] = (),
 ) -> pd.DataFrame:
-    """Read a file of judgments; the options and the result are those of `clean_judgments`."""
-    sheet = whole_sheet(path, stream_judgments(path, columns))
-    return Cleaner.for_sheet(sheet, path, queries, columns, grades, combine, parameters)(sheet)
-
-
-def clean_judgments(
-    table: pd.DataFrame,
-    *,
-    queries: Queries | None = None,
-    columns: Mapping[str, str] | None = None,
-    grades: Mapping[str, float] | None = None,
-    combine: str = "mean",
-    parameters: Collection[str] = (),
-) -> pd.DataFrame:
     """One row a pair: `query_id, query, doc_id, relevance`, then any other columns.
 
     `queries` gives texts for ids. `columns` names unusual columns, as {"doc_id": "Article"}. `grades` gives
     words their grades. `combine` is the rule for a pair that is rated several times. `parameters` names the
     columns that features read. `attrs["dropped"]` counts the rows left out, by reason.
     """
+    sheet = whole_sheet(path, stream_judgments(path, columns))
+    return Cleaner.for_sheet(sheet, path, queries, columns, grades, combine, parameters)(sheet)
+
+
+def clean_judgments(table: pd.DataFrame, **options: Any) -> pd.DataFrame:
+    """As `read_judgments`, for a frame."""
     sheet = sheet_of_frame(table, "The judgments")
-    judgments = Cleaner.for_sheet(sheet, None, queries, columns, grades, combine, parameters)(sheet)
+    judgments = Cleaner.for_sheet(sheet, None, **options)(sheet)
     dropped = Counter(table.attrs.get("dropped")) + Counter(judgments.attrs["dropped"])
     judgments.attrs = {**table.attrs, **judgments.attrs, "dropped": dict(dropped)}
     return judgments

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from ltr_plugin.cluster.access import Access
+from ltr_plugin.cluster.client_transports import client_transport
 from ltr_plugin.cluster.connection import Cluster
 from ltr_plugin.cluster.pacing import RETRY_SECONDS, Pacer
-from ltr_plugin.cluster.transport import READ_SECONDS, transport_for
+from ltr_plugin.cluster.transport import READ_SECONDS, url_transport
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.files import PathLike
 
@@ -64,7 +65,10 @@ def connect(
         ask=cache(ask),
     )
     target = _setting("url", url) or _local_node() or DEFAULT_URL
-    transport = transport_for(target, access, _amount("timeout_seconds", timeout_seconds) or READ_SECONDS)
+    if isinstance(target, list | tuple) and all(isinstance(each, str) for each in target):
+        target = ",".join(target)
+    read_seconds = _amount("timeout_seconds", timeout_seconds) or READ_SECONDS
+    transport = url_transport(target, access, read_seconds) if isinstance(target, str) else client_transport(target)
     return Cluster(
         transport, _setting("backend", backend), _store(_setting("store", store)), _pacer(retry_seconds, rate_limit)
     )

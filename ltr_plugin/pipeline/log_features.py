@@ -6,7 +6,6 @@ from typing import Any
 import pandas as pd
 
 from ltr_plugin.cluster import indices
-from ltr_plugin.cluster.batches import DEFAULT_CONCURRENCY
 from ltr_plugin.core import progress
 from ltr_plugin.core.example_files import ExampleWriter
 from ltr_plugin.core.examples import Dropped, with_origin
@@ -66,7 +65,7 @@ def open_log(
     first_pass: Any = None,
     candidates: int = DEFAULT_WINDOW,
     cluster: Any = None,
-    concurrency: int = DEFAULT_CONCURRENCY,
+    concurrency: int | None = None,
     cache: bool = True,
 ) -> ExampleLog:
     featureset, first_pass = featureset_from(featureset), first_pass_from(first_pass)
@@ -82,4 +81,6 @@ def open_log(
     for part, member in ((part, member) for part in parts for member in described.members.values()):
         check_no_leak(member["mappings"], bound, part)
     refuse_absent_fields(bound, described)
-    return NamingLog(cluster, described, bound, first_pass, parts, candidates, concurrency, cache)
+    return NamingLog(
+        cluster, described, bound, first_pass, parts, candidates, concurrency or cluster.concurrency, cache
+    )

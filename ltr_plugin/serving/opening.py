@@ -6,8 +6,9 @@ from ltr_plugin.cluster.connection import Cluster
 from ltr_plugin.core.model import Model
 from ltr_plugin.core.rules import Rule, parse_rules
 from ltr_plugin.serving import live
+from ltr_plugin.serving.model_rankers import ClientRanker, TemplateRanker
 from ltr_plugin.serving.native_ranker import NativeRanker, NativeRuledRanker
-from ltr_plugin.serving.ranker import ClientRanker, Ranker, TemplateRanker
+from ltr_plugin.serving.ranker import Ranker
 from ltr_plugin.serving.ruled_ranker import RuledRanker
 from ltr_plugin.serving.versions import Version
 

@@ -13,7 +13,8 @@ from ltr_plugin.core.model import Model
 from ltr_plugin.core.rules import Rule
 from ltr_plugin.serving import engine_rules, list_rules
 from ltr_plugin.serving.engine_rules import Addition
-from ltr_plugin.serving.ranker import ClientRanker, ModelRanker, Params, RawHit
+from ltr_plugin.serving.model_rankers import ClientRanker, ModelRanker
+from ltr_plugin.serving.ranker import Params, RawHit
 from ltr_plugin.serving.template import IDS_ONLY, search_template
 from ltr_plugin.serving.versions import Version
 

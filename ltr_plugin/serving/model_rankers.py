@@ -1,0 +1,77 @@
+"""Searching with a model: one that the engine rescores with, or one that the library does."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ltr_plugin.cluster.connection import Cluster, Reply, Search
+from ltr_plugin.cluster.dialects import NamedScores
+from ltr_plugin.core import mustache
+from ltr_plugin.core.model import Model
+from ltr_plugin.serving import live
+from ltr_plugin.serving.ranker import Params, Ranker, RawHit
+from ltr_plugin.serving.template import search_template
+from ltr_plugin.serving.versions import Version
+
+
+class ModelRanker(Ranker):
+    model: Model
+    version: Version
+
+    def __init__(self, cluster: Cluster, index: str, version: Version, model: Model) -> None:
+        self.origin = model.served_origin
+        super().__init__(cluster, index, self.origin.first_pass, self.origin.inputs)
+        self.version, self.model = version, model
+
+
+class TemplateRanker(ModelRanker):
+    """The engine rescores, through a stored template."""
+
+    def __init__(self, cluster: Cluster, index: str, version: Version, model: Model, template_id: str) -> None:
+        super().__init__(cluster, index, version, model)
+        self.template_id = template_id
+
+    def _body(self, request: Params) -> Params:
+        return {"id": self.template_id, "params": request}
+
+    def _describe(self, request: Params) -> Params:
+        body = {"id": self.version.name if live.is_intact(self.cluster, self.version) else self.version.id}
+        return {"method": "POST", "path": f"/{self.index}/_search/template", "body": body | {"params": request}}
+
+    def _send_one(self, search: Search) -> Reply:
+        return self.cluster.search(self.index, search, template=True)
+
+    def _send(self, searches: Sequence[Search]) -> list[Reply]:
+        return self.cluster.msearch(self.index, searches, template=True)
+
+
+class ClientRanker(ModelRanker):
+    """One request fetches the window with its feature values, and the library rescores it."""
+
+    def __init__(self, cluster: Cluster, index: str, version: Version, model: Model) -> None:
+        super().__init__(cluster, index, version, model)
+        self.scores = NamedScores(cluster, self.origin.featureset)
+        self._columns = model.columns_in(self.origin.featureset)
+        self._render = mustache.compile_text(
+            search_template(self.first_pass, self.inputs, filtered_by=self.scores.text)
+        )
+
+    def _body(self, request: Params) -> str:
+        return self._render(request | {"from": 0, "size": max(self.model.window, request["from"] + request["size"])})
+
+    def _send_one(self, search: Search) -> Reply:
+        return self._send([search])[0]
+
+    def _send(self, searches: Sequence[Search]) -> list[Reply]:
+        return self.scores.send(self.index, searches)
+
+    def _page(self, reply: Reply, request: Params) -> list[RawHit]:
+        return self.rescored_hits(reply)[request["from"] : request["from"] + request["size"]]
+
+    def rescored_hits(self, reply: Reply) -> list[RawHit]:
+        hits, window = reply["hits"]["hits"], self.model.window
+        scores = np.zeros(len(hits), np.float32)
+        scores[:window] = self.model.predict(self.scores.read(hits[:window])[:, self._columns])
+        served = self.model.served(scores, np.array([hit["_score"] for hit in hits]))
+        order = np.argsort(-served, kind="stable")
+        return [hits[row] | {"_score": float(served[row])} for row in order]
