@@ -117,9 +117,8 @@ class Ranker:
         described = indices.describe_if_permitted(self.cluster, self.index) if many else None
         ids = HitIds(self.cluster, described) if described else None
         batches, parts = list(chunks(queries, _QUERIES_A_REQUEST)), [_as_run([], [])]
-        with progress.task(
-            f"Searching with {self.version.id if self.version else 'the first pass'}", len(queries)
-        ) as advance:
+        name = self.version.id if self.version else "the first pass"
+        with progress.task(f"Searching with {name}", len(queries)) as advance:
             found = in_order(lambda batch: self.pages(batch, size, ids), batches, self.cluster.concurrency)
             for batch, pages in zip(batches, found, strict=True):
                 parts.append(_as_run(batch, pages))

@@ -51,7 +51,7 @@ class Survey:
     attrs: dict[Any, Any]
     outline: pd.DataFrame
     places: pd.DataFrame
-    totals: pd.Series
+    totals: dict[str, int]
 
     def gather(self, groups: Sequence[np.ndarray]) -> list[Any]:
         """For each group of query ids, a delayed frame of all their rows. Each piece is read once."""
@@ -98,7 +98,9 @@ def open_pieces(path: PathLike) -> tuple[list[Piece], pd.DataFrame]:
 def survey(client: Any, pieces: Sequence[Piece], attrs: dict[Any, Any], window: int) -> Survey:
     outlines, sizes, totals = zip(*client.gather(client.map(_outline, pieces, window=window, pure=False)), strict=True)
     places = pd.concat(sizes, keys=range(len(sizes)), names=["piece", "query_id"]).rename("rows").reset_index()
-    return Survey(pieces, attrs, pd.concat(outlines, ignore_index=True), places, pd.DataFrame(list(totals)).sum())
+    return Survey(
+        pieces, attrs, pd.concat(outlines, ignore_index=True), places, pd.DataFrame(list(totals)).sum().to_dict()
+    )
 
 
 def _outline(piece: Piece, window: int) -> tuple[pd.DataFrame, pd.Series, dict[str, float]]:

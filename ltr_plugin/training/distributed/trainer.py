@@ -95,7 +95,7 @@ def train_on_dask(
     with dask_workers(scheduler) as (client, workers):
         with task("Surveying the examples"):
             found = survey(client, pieces, header.attrs, window)
-            outline, totals = prepare(found.outline, options.metric), found.totals.astype(int)
+            outline, totals = prepare(found.outline, options.metric), found.totals
             size = Size(outline.queries, totals["rows"], totals["relevant"])
             folds = (chosen or options.recipe(outline, size)).folds
             held, sampled = _held_and_sampled(outline.within(window), options, folds, totals["all"])
@@ -114,9 +114,9 @@ def train_on_dask(
     model = finish(sample, fitted, options.seed, options.notes | {"workers": len(set(homes))})
     counts = {
         "queries": outline.queries,
-        "rows": int(totals["rows"]),
-        "judged": int(totals["judged"]),
-        "outside_window": int(totals["all"] - totals["rows"]),
+        "rows": totals["rows"],
+        "judged": totals["judged"],
+        "outside_window": totals["all"] - totals["rows"],
         "nothing_relevant": int(np.count_nonzero(outline.ideal == 0)),
     }
     record = {**model.record, "counts": model.record["counts"] | counts}
