@@ -40,7 +40,7 @@ class Inlined:
 
 
 def inlined(feature: Feature) -> Inlined | None:
-    """The feature as Painless, if it has one of the shapes that docs/script-backend.md lists."""
+    """The feature as Painless, if it has one of the shapes that docs/backends.md lists."""
     kind, body = _only(feature.template) if feature.language == "mustache" else ("", {})
     if kind == "script_score" and body.keys() == {"query", "script"}:
         return _script(body["script"], body["query"])

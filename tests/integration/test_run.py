@@ -124,4 +124,4 @@ def test_a_run_on_dask_chooses_on_a_sample_and_fits_on_all(run, monkeypatch):
         result = run(scheduler=workers.scheduler_address)
     record = result.upload.model.record
     assert seen[0]["query_id"].nunique() == 25 < record["counts"]["queries"] == result.logged.queries
-    assert record["workers"] == 2 and result.promoted and result.to_dict()["metrics"]["ndcg@10"] > 0.95
+    assert record["workers"] == 2 and result.promoted and result.comparison.challengers[0].value > 0.95
