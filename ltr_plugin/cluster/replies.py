@@ -12,6 +12,10 @@ COMPILATION_ADVICE = (
     "The cluster limits how many new scripts it compiles (script.max_compilations_rate, or script.context.*). "
     "Keep each script's source fixed and vary its params, or raise the limit."
 )
+LTR_BREAKER_ADVICE = (
+    "The plugin stores nothing while a node's heap is over 85% full, counting garbage, so an idle node can stay that "
+    "way. Try again once it has served more searches, or set the cluster's ltr.breaker.enabled to false."
+)
 _MAX_REASON = 700
 _OVERLOAD_TYPES = {"circuit_breaking_exception", "rejected_execution_exception", "es_rejected_execution_exception"}
 # A node that leaves or starts causes these, under any status.
@@ -65,7 +69,9 @@ def setback(status: int, body: Any) -> Setback | None:
     types, text = error_types(body), str(body)
     if "Too many dynamic script compilations" in text:
         return Setback("the limit on script compilations is reached", advice=COMPILATION_ADVICE)
-    overload = status == 429 or bool(types & _OVERLOAD_TYPES) or "memory circuit is broken" in text
+    if "memory circuit is broken" in text:
+        return Setback("the LTR plugin's memory breaker is open", overload=True, advice=LTR_BREAKER_ADVICE)
+    overload = status == 429 or bool(types & _OVERLOAD_TYPES)
     if overload or status in PASSING_STATUSES or types & _PASSING_TYPES:
         return Setback(f"HTTP {status}: {reason(body)}", overload)
     return None

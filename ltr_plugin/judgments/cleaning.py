@@ -43,7 +43,7 @@ def ratings_of(
         sheet = replace(sheet, table=sheet.table.take(rows), lines=sheet.lines[rows])
     parts = columns.parts
     others = {name: _kept(sheet, column) for column, name in columns.others.items()}
-    query_ids, queries, codes = _queries(sheet, parts, texts, {n: others[n] for n in others if n in parameters})
+    query_ids, queries, codes = _queries(sheet, columns, texts, {n: others[n] for n in others if n in parameters})
     found = {"query_id": query_ids, "query": queries, "doc_id": sheet.ids(parts["doc_id"]), "relevance": grades[rated]}
     _warn_of_float_ids(found["doc_id"], sheet.source)
     if "weight" in parts:
@@ -98,10 +98,11 @@ def tidy_query(text: str | None) -> str | None:
 
 
 def _queries(
-    sheet: Sheet, parts: Mapping[str, str], texts: Mapping[str, str] | None, parameters: Mapping[str, Any]
+    sheet: Sheet, columns: Columns, texts: Mapping[str, str] | None, parameters: Mapping[str, Any]
 ) -> tuple[Any, Any, np.ndarray]:
     """Each row's query id, text and number. With no id column, the text and its parameters are the id."""
-    if "query_id" in parts and sheet.table[parts["query_id"]].null_count < len(sheet) or texts is not None:
+    parts = columns.parts
+    if columns.naming_queries(sheet) == parts.get("query_id") or texts is not None:
         ids = sheet.ids(parts.get("query_id") or parts["query"])
         codes, distinct_ids = distinct(ids)
         own = parts.get("query") if "query_id" in parts else None

@@ -21,7 +21,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ltr_plugin.core.files import PathLike
-from ltr_plugin.core.progress import task
+from ltr_plugin.core.progress import Advance, task
 from ltr_plugin.core.sheets import Sheet
 from ltr_plugin.core.sheets.cells import distinct
 from ltr_plugin.core.sheets.reading import join_sheets, whole_sheet
@@ -67,7 +67,8 @@ def read_parts(path: PathLike, **options: Any) -> Iterable[pd.DataFrame]:
     with task(f"Sorting {path} by query") as advance:
         # The head is let go of batch by batch.
         rest = itertools.chain((head.pop(0) for _ in range(len(head))), batches)
-        piles, blank = _deal(rest, layout, cleaner, parts.folder)
+        piles, blank = _deal(rest, layout, cleaner, parts.folder, advance)
+    with task(f"Checking {path}") as advance:
         for sheet in _gathered(piles, layout):
             frame = cleaner(sheet)
             frame.attrs["dropped"] = dict(Counter({BLANK: blank}) + Counter(frame.attrs["dropped"]))
@@ -77,7 +78,9 @@ def read_parts(path: PathLike, **options: Any) -> Iterable[pd.DataFrame]:
     return parts
 
 
-def _deal(batches: Iterable[Sheet], layout: Sheet, cleaner: Cleaner, folder: Path) -> tuple[list[Path], int]:
+def _deal(
+    batches: Iterable[Sheet], layout: Sheet, cleaner: Cleaner, folder: Path, advance: Advance
+) -> tuple[list[Path], int]:
     """Files of the graded rows, with their line numbers last; and how many rows had no grade."""
     piles, blank, key = [folder / f"pile-{number}" for number in range(2**_PILE_BITS)], 0, ""
     schema = layout.table.schema.append(pa.field("", pa.int64()))
@@ -86,6 +89,7 @@ def _deal(batches: Iterable[Sheet], layout: Sheet, cleaner: Cleaner, folder: Pat
         for batch in batches:
             sheet = batch.filter(~np.isnan(grades_of(batch, cleaner.columns, cleaner.words)).all(axis=1))
             blank += len(batch) - len(sheet)
+            advance(len(batch))
             if not len(sheet):
                 continue
             key = key or cleaner.columns.naming_queries(sheet)

@@ -21,6 +21,8 @@ DEFAULT_SETTINGS = {
     # Under the parallel collector, garbage would count as memory in use.
     "indices.breaker.total.use_real_memory": "false",
 }
+# The LTR plugin counts garbage too, and would refuse every upload until the next full collection.
+LTR_SETTINGS = {"ltr.breaker.enabled": "false"}
 FIXED_SETTINGS = {"network.host": HOST, "node.portsfile": "true"}
 RESERVED_SETTING = re.compile(r"(.+\.(bind_|publish_)?host|node\.portsfile|http\.port|path\.(home|logs))")
 # On few cores the parallel collector gets more done than G1. Memory is taken only when needed.
@@ -55,7 +57,7 @@ def node_settings(home: Path, port: int | None, extra: Mapping[str, str]) -> dic
     return {**DEFAULT_SETTINGS, **discovery, **extra, **http, **FIXED_SETTINGS}
 
 
-def lay_out(distribution: Distribution, folder: Path, settings: Mapping[str, str]) -> Path:
+def lay_out(distribution: Distribution, folder: Path) -> Path:
     """Make an engine's folder: its own data, config and plugins, and links to the shared code."""
     engine = account.make_reachable(folder)
     account.share_with_engine(engine, writable=False)
@@ -70,8 +72,13 @@ def lay_out(distribution: Distribution, folder: Path, settings: Mapping[str, str
     logging = "config/log4j2.properties"
     if not (engine / logging).exists():
         shutil.copyfile(distribution.files / logging, engine / logging)
-    write_json(engine / "config/opensearch.yml", settings)  # JSON is YAML
     return engine
+
+
+def write_settings(engine: Path, settings: Mapping[str, str]) -> None:
+    """The engine refuses a plugin's settings unless it has that plugin."""
+    added = LTR_SETTINGS if (engine / "plugins/opensearch-ltr").is_dir() else {}
+    write_json(engine / "config/opensearch.yml", {**added, **settings})  # JSON is YAML
 
 
 def java_command(distribution: Distribution, home: Path, engine: Path, heap: str) -> list[str]:

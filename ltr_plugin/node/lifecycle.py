@@ -58,9 +58,11 @@ def start(
         version = version or distribution.DEFAULT_VERSION
         with account.readable_by_engine():
             installed = distribution.install(version)
-            engine = configuration.lay_out(installed, home / version, all_settings)
+            engine = configuration.lay_out(installed, home / version)
             command = configuration.java_command(installed, home, engine, heap)
         with plugin_folder.installed(installed, engine, wanted), task(f"Starting OpenSearch {version}"):
+            with account.readable_by_engine():
+                configuration.write_settings(engine, all_settings)
             process = _spawn(command, home, engine)
             try:
                 state.record_process(home, process.pid)

@@ -44,6 +44,12 @@ def test_what_may_pass_is_retried(first):
         assert connect(url).search("shop", {}) == WHOLE
 
 
+def test_the_plugins_memory_breaker_is_explained():
+    broken = failure(500, "ltr_exception", "LTR: memory circuit is broken")
+    with in_turn(broken) as url, pytest.raises(ClusterError, match="counting garbage.*ltr.breaker.enabled"):
+        connect(url, retry_seconds=0).request("PUT", "/_ltr/_featureset/shop", {})
+
+
 @pytest.mark.parametrize("first", [failure(400, "parsing_exception", "the cause"), failed_shard("script_exception")])
 def test_what_would_fail_again_is_reported_at_once(first):
     with in_turn(first, (200, WHOLE)) as url, pytest.raises(ClusterError, match="refused.*the cause"):

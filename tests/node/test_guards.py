@@ -9,7 +9,8 @@ import pytest
 
 from ltr_plugin import node
 from ltr_plugin.core.errors import InputError, LtrError
-from ltr_plugin.node import account, distribution
+from ltr_plugin.core.text import read_json
+from ltr_plugin.node import account, configuration, distribution
 
 
 def test_an_unused_home_has_no_node_and_is_not_made(tmp_path, monkeypatch):
@@ -108,3 +109,11 @@ def test_root_is_told_of_a_cache_that_the_engine_cannot_reach(tmp_path, monkeypa
 def test_asking_for_the_url_loads_no_installer():
     code = "import sys, ltr_plugin.node; print({'rattler', 'filelock', 'asyncio'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_the_ltr_plugins_breaker_is_off_where_that_plugin_is_installed(tmp_path):
+    configuration.write_settings(tmp_path, {"node.name": "a"})
+    assert read_json(tmp_path / "config/opensearch.yml") == {"node.name": "a"}
+    (tmp_path / "plugins/opensearch-ltr").mkdir(parents=True)
+    configuration.write_settings(tmp_path, {})
+    assert read_json(tmp_path / "config/opensearch.yml") == {"ltr.breaker.enabled": "false"}
