@@ -68,7 +68,10 @@ class _Part:
         judgment = np.concatenate([rows.judgment for rows in logged])
         judged = judgment >= 0
         # An unjudged row takes what belongs to the query from one of its judgments.
-        source = self.judgments.take(np.where(judged, judgment, self.starts[query])).reset_index(drop=True)
+        origins = np.where(judged, judgment, self.starts[query])
+        # Taking rows copies a text column's chunks into one, so the frame is first cut to the stretch in hand.
+        first, last = origins.min(initial=len(self.judgments)), origins.max(initial=0)
+        source = self.judgments.iloc[first : last + 1].take(origins - first).reset_index(drop=True)
         columns = {
             "query_id": source["query_id"],
             "query": source["query"],

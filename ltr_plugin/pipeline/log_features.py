@@ -78,8 +78,9 @@ def open_log(
     bound = first_pass.bind(featureset, parameter_columns(next(iter(parts))))
     for name in bound.text_params[len(featureset.text_params) :]:
         progress.log.info("The parameter '%s' takes the query text.", name)
-    for part, member in ((part, member) for part in parts for member in described.members.values()):
-        check_no_leak(member["mappings"], bound, part)
+    for part in parts:
+        for member in described.members.values():
+            check_no_leak(member["mappings"], bound, part)
     refuse_absent_fields(bound, described)
     return NamingLog(
         cluster, described, bound, first_pass, parts, candidates, concurrency or cluster.concurrency, cache
