@@ -38,11 +38,17 @@ def unjudged_pool(judged: Qrels, lists: Mapping[str, ResultLists], depth: int) -
         )
         .sort("value", "query", "doc_id", descending=[True, False, False])
     )
+    return blank_sheet(judged, pool)
+
+
+def blank_sheet(judged: Qrels, pairs: pl.DataFrame) -> pd.DataFrame:
+    """Pairs of `query` number and `doc_id` as judgments with no grade, each with its query's parameters."""
     others = [column for column in parameter_columns(judged.frame) if column not in SHEET_COLUMNS]
     parameters = [column for column in others if judged.cells(column).nunique().max() <= 1]
     described = [column for column in ("query_id", "query", *parameters) if column in judged.frame.columns]
     queries = judged.frame[described].groupby(judged.pairs["query"].to_numpy()).first()
-    sheet = queries.iloc[pool["query"].to_numpy()].reset_index(drop=True)
-    sheet = sheet.assign(doc_id=pool["doc_id"].to_pandas(), title="", relevance=float("nan"))
-    sheet["ranked_by"] = pool["ranked_by"].to_pandas()
+    sheet = queries.iloc[pairs["query"].to_numpy()].reset_index(drop=True)
+    sheet = sheet.assign(doc_id=pairs["doc_id"].to_pandas(), title="", relevance=float("nan"))
+    if "ranked_by" in pairs.columns:
+        sheet["ranked_by"] = pairs["ranked_by"].to_pandas()
     return sheet[[column for column in (*SHEET_COLUMNS, *parameters) if column in sheet.columns]]
