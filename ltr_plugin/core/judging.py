@@ -1,0 +1,65 @@
+"""How judgments were gathered, which tells what it means that a hit has no grade."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+Kind = Literal["shallow", "deep", "positives", "clicks"]
+
+# How many of a list's first hits `judged_share` is about.
+TOP = 10
+_DEEP_FROM = 20
+# Lists of relevant documents hold a few that were turned down: Cranfield has 12%.
+_FEW_NOT_RELEVANT = 0.2
+_MOSTLY_JUDGED = 0.7
+# Raters go about equally deep for each query, whereas the number of relevant documents varies widely.
+_EVEN_VARIATION, _SMALLEST_POOL = 0.35, 3
+
+
+@dataclass(frozen=True)
+class Judging:
+    """`finding` says in a sentence what was found.
+
+    | `kind` | What was judged | An unjudged hit is |
+    |---|---|---|
+    | `shallow` | the first hits of one search or a few | unknown: it may well be relevant |
+    | `deep` | many hits of each query | seldom relevant |
+    | `positives` | the relevant documents | not relevant |
+    | `clicks` | what users were shown | unknown: it was never shown |
+    """
+
+    kind: Kind
+    finding: str
+
+
+def infer_judging(
+    query: np.ndarray, grades: np.ndarray, judged_share: float | None = None, from_clicks: bool = False
+) -> Judging:
+    """Work it out from each judgment's query number and grade. A grade of NaN is no judgment.
+
+    `judged_share` is the judged share of the top 10 of the best-judged list at hand. A low one does not rule out a
+    pool, since the search that was pooled may be another.
+
+    >>> infer_judging(np.repeat([0, 1], 10), np.tile([3, 0], 10), judged_share=1.0).finding
+    'The judgments are a shallow pool of about 10 hits a query, so an unjudged hit may well be relevant.'
+    """
+    if from_clicks:
+        return Judging("clicks", "The judgments come from clicks, so an unjudged hit is one that was seldom shown.")
+    judged = ~np.isnan(grades)
+    grades, counts = grades[judged], np.unique(query[judged], return_counts=True)[1]
+    if not len(grades) or not np.ptp(grades) or _lists_relevant_documents(grades, counts, judged_share or 0):
+        return Judging("positives", "The judgments list what is relevant, so an unjudged hit is taken not to be.")
+    # Where depths are mixed the shallow queries decide, as taking them for deep is the costlier mistake.
+    if (depth := np.quantile(counts, 0.25, method="lower")) >= _DEEP_FROM:
+        pool = f"a deep pool of about {np.median(counts):.0f} hits a query"
+        return Judging("deep", f"The judgments are {pool}, so an unjudged hit is taken to be not relevant.")
+    usual = np.median(counts)
+    size = f"about {usual:.0f} hits a query" if usual < _DEEP_FROM else f"{depth} hits or fewer for many queries"
+    return Judging("shallow", f"The judgments are a shallow pool of {size}, so an unjudged hit may well be relevant.")
+
+
+def _lists_relevant_documents(grades: np.ndarray, counts: np.ndarray, judged_share: float) -> bool:
+    """A good search's first page is mostly relevant too, and on a scale from 1 no grade is 0. Those are pools."""
+    even = np.median(counts) >= _SMALLEST_POOL and counts.std() < _EVEN_VARIATION * counts.mean()
+    return bool((grades <= 0).mean() < _FEW_NOT_RELEVANT and judged_share < _MOSTLY_JUDGED and not even)
