@@ -10,7 +10,7 @@ from ltr_plugin.api.arguments.inputs import first_pass_from, judgments_from
 from ltr_plugin.api.arguments.types import ClusterLike, FirstPassLike, JudgmentsLike, ReadingOptions
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.files import PathLike
-from ltr_plugin.core.frames import model_labellers, parameter_columns, queries_of
+from ltr_plugin.core.frames import MODEL_GRADE, model_labellers, parameter_columns, queries_of
 from ltr_plugin.core.progress import log
 from ltr_plugin.io.tables.cells import cell_text
 from ltr_plugin.judgments.checking import TOP, JudgmentReport, inspect_judgments, judged_share
@@ -78,7 +78,7 @@ def convert_judgments(
         raise InputError("--scale must be above 0.")
     frame = judgments_from(judgments, **options)
     if scale is not None:
-        frame = frame.assign(relevance=np.floor(frame["relevance"] * scale + 0.5))
+        frame = frame.assign(**np.floor(frame.filter(["relevance", MODEL_GRADE]) * scale + 0.5))
     unfit = [c for c in parameter_columns(frame) if _describes_documents(frame, c)]
     mark = ["labelled_by"] if model_labellers(frame) and (name in MARKED_FORMATS or not drop_mark) else []
     if left_out := unfit if name in TABLE_FORMATS else [c for c in frame.columns[4:] if c not in mark]:

@@ -40,6 +40,8 @@ def _show(report: "JudgmentReport") -> None:
     widest = [f"{c['query_id']} / {c['doc_id']}: {c['lowest']:g} to {c['highest']:g}" for c in report.widest_conflicts]
     _count("Pairs with conflicting ratings", report.conflicts, widest)
     _count("Queries with one grade throughout", report.flat_queries, report.flat_query_ids)
+    if report.agreement:
+        display.line(report.agreement.text)
     if report.absent_ids is not None:
         _count("Ids absent from the index", len(report.absent_ids), report.absent_ids)
         if report.judged_share is not None:

@@ -1,7 +1,9 @@
 """The frames that flow between stages, checked on entry.
 
 Judgments: `query_id, query, doc_id, relevance`, one row a pair. Optional: `weight` (confidence), `date`,
-and `labelled_by` (`model:NAME` for a model's grades). Any other column is a parameter of its query.
+and `labelled_by` (`model:NAME` for a model's grades). Where a model also rated a pair that people did, theirs is
+the `relevance`, and its own stands in `model_relevance` and `model_labelled_by`.
+Any other column is a parameter of its query.
 A category page is a query whose text is empty.
 Run: `query_id, doc_id, score`, and `rank` from 1 where the order is known.
 """
@@ -23,6 +25,7 @@ if TYPE_CHECKING:  # a search needs no frame, and pandas takes long to import
 
 JUDGMENT_COLUMNS = ("query_id", "query", "doc_id", "relevance")
 OPTIONAL_COLUMNS = ("weight", "date", "labelled_by")
+MODEL_COLUMNS = MODEL_GRADE, MODEL_NAME = "model_relevance", "model_labelled_by"
 MODEL_LABEL = "model:"
 INFERRED = "inferred"
 """The key in judgments' `attrs` that names the parameter columns which the user did not give."""
@@ -56,7 +59,15 @@ def with_text_ids(frame: pd.DataFrame, what: str) -> pd.DataFrame:
 
 
 def parameter_columns(judgments: pd.DataFrame) -> list[str]:
-    return [column for column in judgments.columns if column not in JUDGMENT_COLUMNS + OPTIONAL_COLUMNS]
+    fixed = JUDGMENT_COLUMNS + OPTIONAL_COLUMNS + MODEL_COLUMNS
+    return [column for column in judgments.columns if column not in fixed]
+
+
+def graded_by_model(judgments: pd.DataFrame) -> np.ndarray:
+    """For each row, whether its `relevance` is a model's."""
+    if "labelled_by" not in judgments.columns:
+        return np.zeros(len(judgments), bool)
+    return judgments["labelled_by"].astype("string").str.startswith(MODEL_LABEL, na=False).to_numpy(bool)
 
 
 def model_labellers(frame: pd.DataFrame) -> list[str]:

@@ -1,11 +1,12 @@
 """Whether judgments can train a model, and what would make them better."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
+from ltr_plugin.core.agreement import Agreement, agreement_of
 from ltr_plugin.core.frames import model_labellers
 from ltr_plugin.core.json_types import JsonObject
 
@@ -37,6 +38,7 @@ class JudgmentReport:
     without_text: int
     rounded_ids: int
     model_labellers: list[str]
+    agreement: Agreement | None
     absent_ids: list[str] | None = field(default=None, repr=False)
     absent_pairs: int | None = None
     judged_share: float | None = None
@@ -85,7 +87,7 @@ class JudgmentReport:
         return not self.problems
 
     def to_dict(self) -> JsonObject:
-        return {"can_train": self.can_train, "problems": self.problems, "warnings": self.warnings} | vars(self)
+        return {"can_train": self.can_train, "problems": self.problems, "warnings": self.warnings} | asdict(self)
 
 
 def inspect_judgments(judgments: pd.DataFrame, present: Collection[str] | None = None) -> JudgmentReport:
@@ -109,6 +111,7 @@ def inspect_judgments(judgments: pd.DataFrame, present: Collection[str] | None =
         without_text=judgments["query_id"][judgments["query"].isna()].nunique(),
         rounded_ids=int(judgments["doc_id"].str.fullmatch(_ROUNDED_ID).sum()),
         model_labellers=model_labellers(judgments),
+        agreement=agreement_of(judgments),
     )
     if present is None:
         return report

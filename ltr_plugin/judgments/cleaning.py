@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ltr_plugin.core.errors import InputError
+from ltr_plugin.core.frames import MODEL_GRADE, MODEL_LABEL, MODEL_NAME
 from ltr_plugin.core.progress import log
 from ltr_plugin.core.query_spelling import normalize_query
 from ltr_plugin.io.tables import Sheet
@@ -53,12 +54,22 @@ def ratings_of(
         found["date"] = _dates(sheet, roles["date"])
     if "labelled_by" in roles:
         found["labelled_by"] = sheet.text(roles["labelled_by"])
+    if MODEL_GRADE in roles:
+        of_model = np.nonzero(rated)[1] == len(columns.grades)
+        found["labelled_by"] = pc.if_else(of_model, _model_labels(sheet, columns), found.get("labelled_by"))
     return pa.table(found | others).to_pandas(types_mapper=_whole_numbers, use_threads=False), codes, blank
 
 
 def grades_of(sheet: Sheet, columns: Columns, words: Mapping[str, float]) -> np.ndarray:
-    """A column for each rater, with NaN where blank."""
-    return np.column_stack([_grades(sheet, column, words) for column in columns.grades])
+    """A column for each rater, with NaN where blank. A model's that stands beside them comes last."""
+    raters = [*columns.grades, *filter(None, [columns.roles.get(MODEL_GRADE)])]
+    return np.column_stack([_grades(sheet, column, words) for column in raters])
+
+
+def _model_labels(sheet: Sheet, columns: Columns) -> pa.Array:
+    column = columns.roles.get(MODEL_NAME)
+    names = sheet.text(column).to_pylist() if column else [None] * len(sheet)
+    return pa.array([MODEL_LABEL + (name or "unnamed").removeprefix(MODEL_LABEL) for name in names], pa.large_string())
 
 
 def _warn_of_float_ids(doc_ids: pa.ChunkedArray, source: str) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ltr_plugin.core.errors import InputError, choose
+from ltr_plugin.core.frames import MODEL_GRADE, MODEL_NAME
 from ltr_plugin.core.progress import log
 from ltr_plugin.io.tables import Sheet, name_key
 from ltr_plugin.judgments.pages import page_columns
@@ -29,6 +30,8 @@ _NAMES = {
     "weight": "weight",
     "date": "date judged_at rated_at timestamp",
     "labelled_by": "labelled_by labeled_by",
+    MODEL_GRADE: MODEL_GRADE,
+    MODEL_NAME: MODEL_NAME,
 }
 NAMES = {role: tuple(names.split()) for role, names in _NAMES.items()}
 KNOWN = [name for names in NAMES.values() for name in names]

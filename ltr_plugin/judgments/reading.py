@@ -8,6 +8,7 @@ from typing import TypedDict, Unpack
 import pandas as pd
 
 from ltr_plugin.core.files import PathLike
+from ltr_plugin.core.frames import MODEL_GRADE
 from ltr_plugin.io.ranklib import is_ranklib
 from ltr_plugin.io.tables import Sheet, read_sheet, sheet_of_frame, stream_sheets
 from ltr_plugin.io.tables.reading import table_format, whole_sheet
@@ -79,7 +80,8 @@ class Cleaner:
     def __call__(self, sheet: Sheet) -> pd.DataFrame:
         ratings, query_numbers, blank = ratings_of(sheet, self.columns, self.words, self.texts, self.parameters)
         judgments, conflicts = combine_repeats(ratings, query_numbers, self.combine)
-        dropped = +Counter({BLANK: blank, REPEATED: len(ratings) - len(judgments)})
+        kept = len(judgments) + (int(judgments[MODEL_GRADE].count()) if MODEL_GRADE in judgments.columns else 0)
+        dropped = +Counter({BLANK: blank, REPEATED: len(ratings) - kept})
         judgments.attrs = {"dropped": dict(dropped)} | ({"conflicts": conflicts} if conflicts else {})
         return judgments
 
