@@ -13,6 +13,7 @@ from ltr_plugin.core.files import MAX_DEFINITION_BYTES, PathLike, parse_json, re
 from ltr_plugin.core.json_types import Json, JsonMapping, JsonObject
 from ltr_plugin.core.queries import check_tags, keep_text, parses_strictly, searched_for, walk, without_strict_syntax
 from ltr_plugin.core.request_forms import body_of
+from ltr_plugin.core.sources import SOURCES, Source, union
 
 _REFUSED = {
     "rescore": "the model is the rescorer; move that query into a feature",
@@ -32,7 +33,8 @@ class FirstPass:
 
     `defaults` and `optional` are what the user said of its parameters. `paging` is its `from` and `size`, where they
     are tags. `plain` is the body before its facets were given their switches. `written` is the first pass as the user
-    gave it, where keeping the query text as text has changed it.
+    gave it, where keeping the query text as text has changed it. `sources` find more candidates, and those that were
+    added find only what passes `bounds`.
     """
 
     query: JsonObject
@@ -42,10 +44,32 @@ class FirstPass:
     optional: tuple[str, ...] = ()
     paging: JsonMapping = field(default_factory=dict)
     plain: JsonObject | None = field(default=None, compare=False, repr=False)
+    sources: tuple[Source, ...] = ()
+    bounds: Sequence[Json] = ()
+
+    @cached_property
+    def candidates_query(self) -> JsonObject:
+        """The query with its sources, whose top hits fill the window."""
+        return union(self.query, self.sources, self.bounds)
 
     @cached_property
     def text(self) -> str:
-        return mustache.as_text(self.query)
+        return mustache.as_text(self.candidates_query)
+
+    @property
+    def added(self) -> tuple[Source, ...]:
+        """The sources that widen the user's search."""
+        return tuple(source for source in self.sources if not source.own)
+
+    @property
+    def unwidened(self) -> "FirstPass":
+        """The user's search as it was."""
+        return self.widened((), ()) if self.added else self
+
+    def widened(self, added: Sequence[Source], bounds: Sequence[Json]) -> "FirstPass":
+        """With these sources in place of any that were added before. `to_dict` leaves them out."""
+        own = (source for source in self.sources if source.own)
+        return replace(self, sources=(*own, *added), bounds=tuple(bounds) if added else ())
 
     @property
     def body(self) -> JsonObject:
@@ -107,6 +131,15 @@ class FirstPass:
             inputs = replace(featureset, features=(itself,), encoders=encoders)
         else:
             inputs = replace(featureset, features=(*featureset.features, itself))
+        if self.added:
+            inputs = replace(
+                inputs,
+                features=(*inputs.features, Feature(SOURCES, {"sources": [each.clause for each in self.added]})),
+                defaults={name: value for each in self.added for name, value in each.defaults.items()}
+                | dict(inputs.defaults),
+                encoders={name: model for each in self.added for name, model in each.encoders.items()}
+                | dict(inputs.encoders),
+            )
         texts = [name for name in inputs.text_params if name in self.parameters]
         found = [] if texts else [name for name in self._named_text if name not in inputs.defaults]
         needed = set(self.needs()).intersection(self.needs([KEYWORDS, *texts, *found]))

@@ -6,6 +6,7 @@ from functools import cached_property
 from ltr_plugin.core.featureset import FeatureSet
 from ltr_plugin.core.first_pass import FirstPass
 from ltr_plugin.core.json_types import JsonMapping, JsonObject
+from ltr_plugin.core.sources import Source
 
 
 @dataclass(frozen=True)
@@ -35,13 +36,18 @@ class Origin:
         plain = {field.name: getattr(self, field.name) for field in fields(self)}
         if not self.page_parameters:
             del plain["page_parameters"]  # an earlier release refuses a key that it does not know
+        if added := self.first_pass.added:
+            plain["widening"] = {"sources": [each.to_dict() for each in added], "bounds": list(self.first_pass.bounds)}
         return plain | {"featureset": self.featureset.to_dict(), "first_pass": self.first_pass.to_dict()}
 
     @classmethod
     def from_dict(cls, data: JsonMapping) -> "Origin":
+        data, first_pass = dict(data), FirstPass.from_dict(data["first_pass"])
+        if widening := data.pop("widening", None):
+            first_pass = first_pass.widened(list(map(Source.from_dict, widening["sources"])), widening["bounds"])
         parsed = {
             "featureset": FeatureSet.from_dict(data["featureset"]),
-            "first_pass": FirstPass.from_dict(data["first_pass"]),
+            "first_pass": first_pass,
             "page_parameters": tuple(data.get("page_parameters", ())),
         }
         return cls(**{**data, **parsed})

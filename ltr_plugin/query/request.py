@@ -78,11 +78,11 @@ class Request:
 
     @classmethod
     def of(cls, first_pass: FirstPass) -> "Request":
-        """The first pass as the user wrote it: the list that users see."""
+        """The first pass, with any sources that widen it: the list that users see."""
         decorations = {key: value for key, value in first_pass.options.items() if key in _DECORATING}
         options = {key: value for key, value in first_pass.options.items() if key not in _DECORATING}
         collapse, sort = options.pop("collapse", None), options.pop("sort", None)
-        return cls(first_pass.query, options, decorations, collapse=collapse, sort=sort)
+        return cls(first_pass.candidates_query, options, decorations, collapse=collapse, sort=sort)
 
     @classmethod
     def top_hits(cls, first_pass: FirstPass, decorations: JsonMapping = NO_SOURCE) -> "Request":

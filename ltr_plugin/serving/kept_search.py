@@ -28,7 +28,7 @@ class KeptSearch:
 
     @property
     def first_pass(self) -> FirstPass:
-        return self.model.served_origin.first_pass
+        return self.model.served_origin.first_pass.unwidened
 
     def declaring(self, featureset: FeatureSet, first_pass: FirstPass) -> FeatureSet:
         """The feature set, with what this version knew of the first pass's parameters that it says nothing of."""

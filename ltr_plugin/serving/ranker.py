@@ -77,8 +77,8 @@ class Ranker:
         return parts_taken(self.inputs)
 
     def baseline(self) -> Ranker:
-        """The same first pass, without the model."""
-        return Ranker.first_pass_only(self.cluster, self.index, self.first_pass, self.inputs)
+        """The user's search as it was, without the model or added sources."""
+        return Ranker.first_pass_only(self.cluster, self.index, self.first_pass.unwidened, self.inputs)
 
     def search(
         self, text: str, params: JsonMapping | None = None, size: int = 10, start: int = 0, source: bool = True

@@ -196,7 +196,8 @@ class _Checker:
         pages = self.ranker.pages(queries, window)
         own = self.ranker.first_pass
         every_match = replace(own, options={k: v for k, v in own.options.items() if k not in ("collapse", "sort")})
-        first_pages = replace(self.ranker.baseline(), first_pass=every_match).pages(queries, window)
+        unranked = Ranker.first_pass_only(self.ranker.cluster, self.ranker.index, every_match, self.ranker.inputs)
+        first_pages = unranked.pages(queries, window)
         for page, first_page in zip(pages, first_pages, strict=True):
             first_scores = {(hit["_index"], hit["_id"], hit.get("_routing")): hit["_score"] for hit in first_page}
             page[:] = [

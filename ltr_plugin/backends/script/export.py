@@ -85,7 +85,8 @@ def export_script(model: Model, field_types: Mapping[str, str] | None = None) ->
     scripts, homes = _share_scripts(parts)
     clauses = [re.sub("\0(\\d+)\0", lambda part: homes[int(part[1])], clause) for clause in clauses]
     query = clauses[0] if len(clauses) == 1 else f'{{"bool": {{"should": [ {", ".join(clauses)} ]}} }}'
-    size = len((query + mustache.as_text(model.origin.first_pass.body)).encode()) + _TEMPLATE_BYTES
+    body = model.origin.first_pass.body | {"query": model.origin.first_pass.candidates_query}
+    size = len((query + mustache.as_text(body)).encode()) + _TEMPLATE_BYTES
     if size > MAX_BYTES:
         raise UnsupportedError(
             f"The model's {len(stages)} stages need a search template of {size:,} bytes, and the engine stores "
