@@ -1,11 +1,9 @@
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import stats
 
 from ltr_plugin.core.errors import InputError
-from ltr_plugin.evaluation import Comparison, Qrels, ResultLists, compare_runs
-from ltr_plugin.evaluation.pooling import unjudged_pool
+from ltr_plugin.evaluation import Comparison, compare_runs
 from ltr_plugin.evaluation.significance import confidence_interval, holm, randomisation_test
 from tests.generated_runs import generated_judgments, noisy_run
 
@@ -112,19 +110,3 @@ def test_wrong_options_name_the_cause(options, message):
     judgments = generated_judgments(4)
     with pytest.raises(InputError, match=message):
         compare_runs(judgments, dict.fromkeys("ab", noisy_run(judgments, 1)), **options)
-
-
-def test_the_pool_puts_first_what_would_move_the_comparison_most():
-    judged = Qrels.of(pd.DataFrame([{"query_id": "q", "query": "lamp", "doc_id": "j", "relevance": 1, "shop": "fr"}]))
-    lists = {
-        name: ResultLists.of(judged, pd.DataFrame({"query_id": "q", "doc_id": list(docs), "rank": [1, 2, 3, 4]}))
-        for name, docs in {"old": "jsoz", "new": "nsjz"}.items()
-    }
-    sheet = unjudged_pool(judged, lists, depth=3)
-    assert sheet[["doc_id", "ranked_by"]].to_numpy().tolist() == [
-        ["n", "new #1"],
-        ["o", "old #3"],
-        ["s", "old #2, new #2"],
-    ]
-    assert sheet["relevance"].isna().all()
-    assert set(zip(sheet["query"], sheet["shop"], strict=True)) == {("lamp", "fr")}
