@@ -10,7 +10,9 @@ import ltr_plugin
 from ltr_plugin.api.connect import connect
 from ltr_plugin.cluster import indices
 from ltr_plugin.cluster.connection import path
-from ltr_plugin.cluster.vector_fields import vector_fields, vector_type
+from ltr_plugin.cluster.neighbours import nearest
+from ltr_plugin.cluster.vector_fields import META_KEY, vector_fields, vector_type
+from ltr_plugin.core import mustache
 from ltr_plugin.core.errors import ClusterError, InputError
 from ltr_plugin.core.examples import feature_matrix
 from ltr_plugin.embeddings.encoder import DEFAULT_ENCODER, load_encoder
@@ -63,6 +65,13 @@ def logged(featureset, judgments, index, cluster):
         judgments, index=index, featureset=featureset, first_pass=EVERYTHING, cluster=cluster
     )
     return dict(zip(examples["doc_id"], feature_matrix(examples, featureset.names)[:, 0].tolist(), strict=True))
+
+
+def neighbours(cluster, index, field, vector, *filters, k=1):
+    """As the engine renders the clause."""
+    source = mustache.as_text({"query": nearest(field, "v", k, filters), "_source": False})
+    body = {"source": source if cluster.engine.has_probes else mustache.without_probes(source), "params": {"v": vector}}
+    return [hit["_id"] for hit in cluster.search(index, body, template=True)["hits"]["hits"]]
 
 
 def own_documents():
@@ -145,7 +154,11 @@ def test_an_index_goes_on_being_embedded(any_url, name, encoder):
 
     def with_vectors():
         found = indices.documents(cluster, name, [pet["id"] for pet in PETS])
-        return {doc_id for doc_id, source in found.items() if "embedding" in source}
+        held = {doc_id for doc_id, source in found.items() if "embedding" in source}
+        if field := vector_fields(indices.describe(cluster, name)).get("embedding"):
+            assert field.has_graph == (field.type == "knn_vector")
+            assert set(neighbours(cluster, name, field, encoder.query("dog"), k=9)) == held
+        return held
 
     ltr_plugin.index_documents(PETS[:1], name, embed=["title"], cluster=cluster)
     ltr_plugin.index_documents(pd.DataFrame(PETS[1:]), name, append=True, cluster=cluster)
@@ -154,8 +167,36 @@ def test_an_index_goes_on_being_embedded(any_url, name, encoder):
         ltr_plugin.index_documents(PETS, name, append=True, embed=["text"], cluster=cluster)
     ltr_plugin.index_documents(PETS[:2], name, replace=True, cluster=cluster)
     assert with_vectors() == {"dog", "car"}
+    ltr_plugin.index_documents(PETS, name, replace=True, embed=["text"], cluster=cluster)
+    assert with_vectors() == {"dog", "car", "soup"}
     ltr_plugin.index_documents(PETS, name, replace=True, embed=[], cluster=cluster)
     assert not with_vectors()
+
+
+def test_no_query_vector_fails_the_search_for_neighbours(any_url, name, encoder):
+    cluster, dog = connect(any_url), encoder.query("dog")
+    ltr_plugin.index_documents(PETS, name, embed=["title", "text"], cluster=cluster)
+    field = vector_fields(indices.describe(cluster, name))["embedding"]
+    found = neighbours(cluster, name, field, dog)
+    assert found[0] == "dog" and len(found) == (1 if field.has_graph else 3)
+    assert neighbours(cluster, name, field, dog, {"term": {"id": "soup"}}) == ["soup"]
+    odd_items = [[None] * 384, [*dog[:-1], "*/ \n"], [dog]] if cluster.engine.has_probes else []
+    for vector in (None, "", "unknown", True, 7, [], [1.0], [*dog, 1], {"a": 1}, *odd_items):
+        assert neighbours(cluster, name, field, vector) == []
+    assert len(neighbours(cluster, name, field, [0] * 384)) == field.has_graph
+
+
+def test_an_index_without_a_graph_takes_more_documents_and_gets_one_when_embedded_again(knn_url, name, encoder):
+    cluster = connect(knn_url)
+    record = {"embedding": {"dimension": 384, "encoder": encoder.name, "sources": ["title"]}}
+    as_released = {"embedding": {"type": "knn_vector", "dimension": 384}}
+    cluster.request("PUT", path(name), {"mappings": {"properties": as_released, "_meta": {META_KEY: record}}})
+    for options in ({"append": True}, {"replace": True}, {"replace": True, "embed": ["title"]}):
+        ltr_plugin.index_documents(PETS, name, cluster=cluster, **options)
+        field = vector_fields(described := indices.describe(cluster, name))["embedding"]
+        assert field.has_graph == ("embed" in options)
+        assert neighbours(cluster, name, field, encoder.query("dog"))[0] == "dog"
+    cluster.request("DELETE", path(*described.members))
 
 
 def test_bad_vectors_and_fields_are_named(engine, name, encoder, tmp_path):

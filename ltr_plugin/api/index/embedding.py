@@ -7,8 +7,9 @@ from itertools import chain, islice
 import orjson
 
 from ltr_plugin.cluster.connection import Cluster
+from ltr_plugin.cluster.definitions import inherited_settings
 from ltr_plugin.cluster.indices import Index, text_at
-from ltr_plugin.cluster.vector_fields import META_KEY, PACKED, VectorField, vector_fields, vector_type
+from ltr_plugin.cluster.vector_fields import META_KEY, PACKED, VectorField, length_alias, vector_fields, vector_type
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.json_types import JsonMapping, JsonObject
 from ltr_plugin.core.progress import log, task
@@ -20,6 +21,7 @@ from ltr_plugin.io.documents import Document, Documents, Rejected
 DEFAULT_FIELD = "embedding"
 _SAMPLE = 1000
 _BATCH = 64
+_KNN_QUERY_WITH_K = (8, 15)
 Item = Document | Rejected
 
 
@@ -47,11 +49,13 @@ def without_outdated_vectors(definition: JsonObject, settings: VectorSettings) -
     dropped = {name for name, record in records.items() if record.get("sources") and settings.stops}
     name = settings.field or DEFAULT_FIELD
     is_plain = properties.get(name, {}).keys() <= {"type", "dimension", "dims", "index", "doc_values"}
-    if name in records and is_plain and settings.names_a_field:
+    aliases = {each: length_alias(each, record.get("dimension")) for each, record in records.items()}
+    if name in records and (is_plain or aliases[name] in properties) and settings.names_a_field:
         dropped.add(name)
     if not dropped:
         return definition
     meta = mappings["_meta"] | {META_KEY: {key: value for key, value in records.items() if key not in dropped}}
+    dropped |= {aliases[each] for each in dropped}
     kept = {key: value for key, value in properties.items() if key not in dropped}
     return definition | {"mappings": mappings | {"_meta": meta, "properties": kept}}
 
@@ -75,13 +79,17 @@ def with_vectors(
         name = settings.field or DEFAULT_FIELD
         fields[name] = _requested_field(name, settings, known.get(name), sample, opened.source)
     items: Iterator[Item] = chain(first, opened.items)
+    graphs = _builds_graphs(cluster, definition, old, any(field.sources for field in fields.values()))
     for name, field in fields.items():
         if name in target.fields and name not in mapped:
             raise InputError(f"The mapping makes '{name}' a {target.fields[name].type}, which holds no vector.")
         if name in mapped and mapped[name].dimension not in (0, field.dimension):
             raise InputError(f"The mapping gives '{name}' {mapped[name].dimension} dimensions, not {field.dimension}.")
         field = replace(field, type=mapped[name].type if name in mapped else vector_type(cluster))
-        if adding and field != mapped.get(name):
+        field = replace(field, has_graph=graphs and field.type != PACKED)
+        if adding and (
+            name not in mapped or (field.encoder, field.sources) != (mapped[name].encoder, mapped[name].sources)
+        ):
             raise InputError(f"The index's documents do not have these vectors in '{name}'. Load them with --replace.")
         if field.sources and not settings.embed:
             log.info(f"Embedding {', '.join(field.sources)} into '{name}', as before. --no-embed leaves it out.")
@@ -89,6 +97,20 @@ def with_vectors(
         items = _embedded(items, field) if field.sources else map(_own(field), items)
     properties = {name: mapping for name, mapping in opened.properties.items() if name not in fields}
     return replace(opened, items=items, properties=properties), definition
+
+
+def _builds_graphs(cluster: Cluster, definition: JsonObject, old: Index, embeds: bool) -> bool:
+    """Whether new vector fields get a neighbour graph.
+
+    OpenSearch's switch is for the whole index, and gives a field with no method a graph that needs a native library.
+    """
+    if cluster.engine.name == "Elasticsearch":
+        return embeds and not cluster.engine.is_before(*_KNN_QUERY_WITH_K)
+    settings = inherited_settings(old, definition) | definition["settings"]
+    if "knn" in settings:
+        return str(settings["knn"]).lower() == "true"
+    others = (field for field in Index("", {"": definition}).fields.values() if field.type == "knn_vector")
+    return embeds and not any(others)
 
 
 def _requested_field(

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from ltr_plugin.cluster.vector_fields import PACKED, VectorField, vector_fields
+from ltr_plugin.cluster.neighbours import cosine_script
+from ltr_plugin.cluster.vector_fields import VectorField, vector_fields
 from ltr_plugin.core import mustache
 from ltr_plugin.core.featureset import Feature
 from ltr_plugin.core.json_types import JsonObject
@@ -15,37 +16,10 @@ from ltr_plugin.features.suggest.profiles import FieldProfile
 
 PARAMETER = "query_vector"
 
-# The engines' own cosineSimilarity fails on zero vectors, and a script back end's trees cannot call it.
-_COSINE = """
-    if (!doc.containsKey(params.field) || doc[params.field].size() == 0) { return 0; }
-    List query = params.vector; OPEN
-    if (query.size() != size) {
-        throw new IllegalArgumentException('The query vector has ' + query.size() + ' numbers, not ' + size);
-    }
-    double dot = 0, qq = 0, dd = 0;
-    for (int i = 0; i < size; ++i) {
-        double q = ((Number) query.get(i)).doubleValue(); READ
-        dot += q * d; qq += q * q; dd += d * d;
-    }
-    return qq * dd > 0 ? Math.max(0, 1 + dot / Math.sqrt(qq * dd)) : 0;
-"""
-_ELEMENT = "double d = v[i];"
-_READERS = {
-    "knn_vector": ("float[] v = (float[]) doc[params.field].value; int size = v.length;", _ELEMENT),
-    "dense_vector": ("float[] v = doc[params.field].vectorValue; int size = v.length;", _ELEMENT),
-    PACKED: (
-        "BytesRef held = doc[params.field].value; byte[] v = held.bytes; int at = held.offset, size = held.length / 4;",
-        "double d = Float.intBitsToFloat(v[at] & 255 | (v[at + 1] & 255) << 8 | (v[at + 2] & 255) << 16 "
-        "| v[at + 3] << 24); at += 4;",
-    ),
-}
-
 
 def similarity(field: VectorField, parameter: str) -> JsonObject:
     """1 + the cosine, since a score may not be negative; 0 where either vector is absent or all zeros."""
-    opening, reading = _READERS[field.type]
-    source = _COSINE.replace("OPEN", opening).replace("READ", reading)
-    return scripted(source, field=field.name, vector=mustache.to_json(parameter))
+    return scripted(cosine_script(field), field=field.name, vector=mustache.to_json(parameter))
 
 
 def vector_features(corpus: Corpus) -> Iterator[Suggestion]:
