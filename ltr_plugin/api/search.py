@@ -41,6 +41,7 @@ class Inspection:
     request: JsonMapping
     explanations: Mapping[str, "Explanation"]
     whereabouts: Sequence["Whereabouts"]
+    found_by: Mapping[str, Sequence[str]]
 
 
 class RankerOptions(TypedDict, total=False):
@@ -129,14 +130,17 @@ def inspect_search(
         first_page = ranker.baseline().search(text, params, max(ranker.model.window, start + size), source=False)
     whereabouts = [explanation.locate(ranker, query, doc_id, hits) for doc_id in why]
     located = [*hits, *(place.hit for place in whereabouts if place.hit and place.reason != "shown")]
+    ranks, ids = {hit.doc_id: hit.rank for hit in first_page}, [*(hit.doc_id for hit in hits), *why]
+    found_by = explanation.found_by(ranker, query, list(dict.fromkeys(ids)), ranks)
     return Inspection(
         ranker,
         hits,
-        indices.titles(ranker.cluster, ranker.index, [*(hit.doc_id for hit in hits), *why], title_field),
-        {hit.doc_id: hit.rank for hit in first_page},
+        indices.titles(ranker.cluster, ranker.index, ids, title_field),
+        ranks,
         ranker.request(text, params, size, start),
         explanation.explain(ranker, query, located) if explain and located else {},
-        whereabouts,
+        [place.with_sources(found_by.get(place.doc_id, ())) for place in whereabouts],
+        found_by,
     )
 
 

@@ -40,7 +40,7 @@ class LengthLimit:
         everything = [first_pass.text, *(template for group in groups for template in group)]
         in_query = budget.most_words(everything)
         apart = min(filter(None, map(budget.most_words, groups)), default=None)
-        return cls(budget, in_query if first_pass.is_arranged else apart, in_query, _counters(budget, everything))
+        return cls(budget, in_query if first_pass.is_arranged else apart, in_query, counters_for(budget, everything))
 
     @property
     def figures(self) -> dict[str, int]:
@@ -71,7 +71,7 @@ def with_room_for_queries(cluster: Cluster, index: Index, model: Model) -> Model
     return model if featureset is origin.featureset else replace(model, origin=replace(origin, featureset=featureset))
 
 
-def _counters(budget: ClauseBudget, templates: Sequence[str]) -> list[str]:
+def counters_for(budget: ClauseBudget, templates: Sequence[str]) -> list[str]:
     """Only built-in ones, which an index that replaces this one has too."""
     used = budget.growing_analyzers(templates)
     return sorted({name if name in _COUNTERS and not budget.is_custom(name) else _COUNTERS[0] for name in used})

@@ -37,7 +37,7 @@ def search(
     flags: SearchFlags,
     text: Annotated[str, typer.Argument(help="What a user would type. A category page has only --param.")] = "",
     param: ParamOption = None,
-    why: Annotated[list[str] | None, typer.Option(help="Say why the document with this id is not shown.")] = None,
+    why: Annotated[list[str] | None, typer.Option(help="Say where the document with this id stands, and why.")] = None,
     show_request: Annotated[bool, typer.Option("--show-request", help="Print the request too.")] = False,
 ) -> Output:
     """Search, and show each hit's rank before and after the model."""
@@ -61,6 +61,7 @@ def _hit_data(found: "Inspection", hit: "Hit") -> JsonObject:
         **asdict(hit),
         "title": found.titles.get(hit.doc_id),
         "first_pass_rank": found.first_pass_ranks.get(hit.doc_id),
+        **({"found_by": found.found_by.get(hit.doc_id, [])} if found.found_by else {}),
         **({"explanation": asdict(explanation)} if explanation else {}),
     }
 
@@ -76,6 +77,8 @@ def _show(found: "Inspection", backend: str, show_request: bool) -> None:
         columns["Relevant"] = [None if hit.probability is None else f"{hit.probability:.0%}" for hit in found.hits]
     columns["Id"] = [hit.doc_id for hit in found.hits]
     columns["Title"] = [found.titles.get(hit.doc_id, "")[:_TITLE_WIDTH] for hit in found.hits]
+    if found.found_by:
+        columns["Found by"] = [", ".join(found.found_by[hit.doc_id]) for hit in found.hits]
     if any(hit.rules for hit in found.hits):
         columns["Moved by"] = [", ".join(hit.rules) for hit in found.hits]
     display.table(list(columns), zip(*columns.values(), strict=True)) if found.hits else display.line("No hits.")

@@ -109,7 +109,7 @@ class ClauseBudget:
             return (len(analyzers) + whole) * query.spellings
         terms = sum(self._analysis(name).terms if query.form == "cross_fields" else 1 for name in analyzers)
         a_token = terms * query.spellings * (2 if query.needs_filter else 1)
-        return self._tokens(query, words) * a_token + whole * query.spellings
+        return min(self._tokens(query, words), query.most_tokens) * a_token + whole * query.spellings
 
     def _split(self, query: TextQuery) -> tuple[list[str], int]:
         """The analyzer of each field that splits the text, and the number of fields that take it whole."""

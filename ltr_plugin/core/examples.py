@@ -23,13 +23,15 @@ from ltr_plugin.core.frames import JUDGMENT_COLUMNS, OPTIONAL_COLUMNS, Query, re
 from ltr_plugin.core.groups import GROUP, GROUP_RELEVANCE, NO_GROUP, collapse_field
 from ltr_plugin.core.json_types import JsonObject
 from ltr_plugin.core.origin import Origin
+from ltr_plugin.core.sources import OWN_SCORE
 
 if TYPE_CHECKING:  # a search needs no frame, and pandas takes long to import
     import pandas as pd
 
 ATTRS_KEY = "ltr_plugin"
 FORMAT_VERSION = 1
-FIXED_COLUMNS = (*JUDGMENT_COLUMNS, *OPTIONAL_COLUMNS, "judged", "rank", "score", "params", GROUP, GROUP_RELEVANCE)
+FIXED_COLUMNS: tuple[str, ...] = (*JUDGMENT_COLUMNS, *OPTIONAL_COLUMNS, "judged", "rank", "score", "params")
+FIXED_COLUMNS += (GROUP, GROUP_RELEVANCE, OWN_SCORE)
 
 
 @dataclass(frozen=True)

@@ -98,6 +98,11 @@ class FirstPass:
         """Whether it collapses or sorts its hits, so that no engine rescores it."""
         return bool(self.collapse or self.sort)
 
+    @property
+    def unarranged(self) -> "FirstPass":
+        """Every match by its score, as a window holds them."""
+        return replace(self, options={k: v for k, v in self.options.items() if k not in ("collapse", "sort")})
+
     def needs(self, given: Collection[str] = ()) -> list[str]:
         """The other parameters that a search must have, where it has these."""
         return mustache.needed({"query": self.query, **self.options}, {*given, *self.defaults})

@@ -36,6 +36,7 @@ class Setup:
     time_budget: float | None = None
     learner: str | None = None
     candidates: int | None = None
+    widen: bool = False
     metric: str = "ndcg@10"
     split: str = "query"
     seed: int = 0

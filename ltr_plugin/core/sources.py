@@ -16,7 +16,11 @@ from ltr_plugin.core.json_types import Json, JsonMapping, JsonObject
 SOURCES = "(sources)"
 """Stands for the sources among the features that read a search's parameters."""
 OWN_SCORE = "own_score"
-"""The examples' column for the score that the user's search gives, where `score` is that of the widened one."""
+"""The examples' column for the score that the user's search gives, where `score` is that of the widened one.
+
+It has no value for a document that only an added source finds."""
+OWN_SEARCH = "first pass"
+"""The user's search, among the names of sources."""
 _ABOVE = "Math.max(0, _score - params.shift)"
 
 

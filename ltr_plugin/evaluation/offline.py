@@ -11,6 +11,7 @@ from ltr_plugin.core.frames import JUDGMENT_COLUMNS, OPTIONAL_COLUMNS, require_c
 from ltr_plugin.core.groups import GROUP, GROUP_RELEVANCE, Groups, Member
 from ltr_plugin.core.metrics.rankings import ranks_in_group
 from ltr_plugin.core.model import Model
+from ltr_plugin.core.sources import OWN_SCORE
 
 
 class _ExampleGroups(Groups):
@@ -68,6 +69,9 @@ def first_pass_run(examples: pd.DataFrame) -> pd.DataFrame:
     """The same documents in the first pass's order."""
     if not knows_first_pass(examples):
         raise InputError("These examples hold neither the first pass's ranks nor its scores. Name a model.")
+    if OWN_SCORE in examples.columns:
+        own = examples[examples[OWN_SCORE].notna()]
+        return _run(_ids(own), own[OWN_SCORE].to_numpy(), own["rank"].to_numpy())
     if has_candidates(examples):
         rows = examples.loc[examples["rank"] > 0, [*_ids(examples).columns, "rank"]]
         return _run(rows, -rows["rank"].to_numpy()) if GROUP in rows.columns else rows

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from ltr_plugin.backends import backend_of
 from ltr_plugin.cluster import indices
-from ltr_plugin.cluster.batches import in_order
+from ltr_plugin.cluster.batches import chunks, in_order
 from ltr_plugin.cluster.connection import Cluster, Search
 from ltr_plugin.cluster.groups import groups_in
 from ltr_plugin.cluster.indices import Index
@@ -26,11 +26,12 @@ from ltr_plugin.core.first_pass import FirstPass
 from ltr_plugin.core.frames import Query, page_parameters, queries_of
 from ltr_plugin.core.groups import Groups
 from ltr_plugin.core.origin import Origin
+from ltr_plugin.core.sources import OWN_SCORE
 from ltr_plugin.embeddings.query_values import values_for
 from ltr_plugin.features.block_logging import BlockLogger
 from ltr_plugin.features.collapsing import GroupedRows
 from ltr_plugin.features.log_cache import Block, LogCache, checksum
-from ltr_plugin.query.request import NO_FIELDS, Request
+from ltr_plugin.query.request import GIVEN_DOCUMENTS, IDS, NO_FIELDS, Request, preference_for
 
 NOT_IN_INDEX = "document not in the index"
 _QUERIES_PER_BLOCK = 64
@@ -191,11 +192,28 @@ class ExampleLog:
             advance(len(span))
             size = sum(rows.values.size + 10 * len(rows.query) for rows in waiting)
             if span is spans[-1] or size > _VALUES_PER_FRAME:
-                yield part.examples(waiting, self.featureset.names)
+                examples = part.examples(waiting, self.featureset.names)
+                yield self._with_own_scores(examples, part.queries) if self.first_pass.added else examples
                 waiting = []
         self._position, self._any_logged = None, self._any_logged or bool(logged.any())
         self._counts[NOT_IN_INDEX] += int((~logged).sum())
         self._absent |= dict.fromkeys(part.judgments["doc_id"][~logged].unique().tolist())
+
+    def _with_own_scores(self, examples: pd.DataFrame, queries: Sequence[Query]) -> pd.DataFrame:
+        """What the user's search gives each candidate of a widened one, so that it can still be the baseline."""
+        request = Request.top_hits(self.first_pass.unwidened, IDS).filtered(GIVEN_DOCUMENTS)
+        doc_ids = examples[examples["rank"] > 0].groupby("query_id")["doc_id"].agg(list).to_dict()
+        scores: dict[tuple[str, str], float] = {}
+        for batch in chunks([query for query in queries if query.id in doc_ids], _QUERIES_PER_BLOCK):
+            searches = [
+                Search(request.render(values, len(doc_ids[query.id]), doc_ids[query.id]), preference_for(query.text))
+                for query, values in zip(batch, values_for(self._inputs, batch), strict=True)
+            ]
+            for query, reply in zip(batch, self.cluster.msearch(self.index.name, searches), strict=True):
+                scores |= {(query.id, hit["_id"]): hit["_score"] for hit in reply["hits"]["hits"]}
+        own = [scores.get(pair, np.nan) for pair in zip(examples["query_id"], examples["doc_id"], strict=True)]
+        examples.insert(list(examples.columns).index("score") + 1, OWN_SCORE, np.array(own, np.float32))
+        return examples
 
     def _sample_top_score(self, queries: Sequence[Query]) -> float:
         """The first pass's scale. It also finds a faulty first pass before the long work starts."""

@@ -5,6 +5,7 @@ clauses than there are makes the engine rewrite the query to "no match" before i
 """
 
 import json
+import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -48,6 +49,12 @@ class TextQuery:
             return 1
         most = top[2] if (top := _TOP_TERMS.fullmatch(rewrite)) else str(self.options.get("max_expansions"))
         return int(most) if most.isdigit() else DEFAULT_SPELLINGS
+
+    @property
+    def most_tokens(self) -> float:
+        """The longest text that it takes, if it was made `within` one."""
+        guard = re.search(rf"(\d+)<{_MORE_THAN_ANY}$", str(self.options.get("minimum_should_match")))
+        return int(guard[1]) if guard else math.inf
 
     @property
     def has_syntax(self) -> bool:

@@ -1,7 +1,7 @@
 """Why a hit has its score, and why a document is not on the page."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 from ltr_plugin.backends.feature_logger import LogRequest
 from ltr_plugin.backends.long_queries import is_too_long
@@ -11,7 +11,9 @@ from ltr_plugin.core import mustache
 from ltr_plugin.core.attribution import contributions
 from ltr_plugin.core.frames import Query
 from ltr_plugin.core.json_types import JsonObject
+from ltr_plugin.core.queries import unreported
 from ltr_plugin.core.rules import Rule
+from ltr_plugin.core.sources import OWN_SEARCH, bounded
 from ltr_plugin.query.application_parts import given_parts
 from ltr_plugin.query.parameters import FILTER, POST_FILTER
 from ltr_plugin.query.request import GIVEN_DOCUMENTS, NO_SOURCE, Request, preference_for
@@ -55,6 +57,13 @@ class Whereabouts:
     reason: str
     message: str
     hit: Hit | None = None
+    found_by: Sequence[str] = ()
+
+    def with_sources(self, names: Sequence[str]) -> "Whereabouts":
+        """Where the first pass has several sources, those that find a document which the search can show."""
+        if not names or self.reason in ("not_matched", "excluded"):
+            return self
+        return replace(self, message=f"{self.message}; it is found by: {', '.join(names)}", found_by=names)
 
 
 def explain(ranker: Ranker, query: Query, hits: Sequence[Hit]) -> dict[str, Explanation]:
@@ -82,6 +91,22 @@ def explain(ranker: Ranker, query: Query, hits: Sequence[Hit]) -> dict[str, Expl
     return explanations
 
 
+def found_by(ranker: Ranker, query: Query, ids: Sequence[str], in_window: Collection[str]) -> dict[str, list[str]]:
+    """The sources that find each document. The user's search counts if it has it `in_window`, or if no other does."""
+    first_pass, found = ranker.first_pass, {doc_id: list[str]() for doc_id in ids}
+    if not first_pass.sources or not ids:
+        return {}
+    whole = Request.top_hits(first_pass).filtered(GIVEN_DOCUMENTS)
+    for source in first_pass.sources:
+        clause = source.clause if source.own else bounded([source], first_pass.bounds)
+        for doc_id in _scores(ranker, query, replace(whole, query=unreported(clause)), ids):
+            found[doc_id].append(source.name)
+    for doc_id in _scores(ranker, query, replace(whole, query=unreported(first_pass.query)), ids):
+        if doc_id in in_window or not found[doc_id]:
+            found[doc_id].insert(0, OWN_SEARCH)
+    return found
+
+
 def locate(ranker: Ranker, query: Query, doc_id: str, page: Sequence[Hit]) -> Whereabouts:
     """Where a document stands for this search, and why it is not on the page if it is not."""
     for hit in page:
@@ -97,7 +122,8 @@ def locate(ranker: Ranker, query: Query, doc_id: str, page: Sequence[Hit]) -> Wh
     ranked = ranker.search(query.text, query.params, depth, source=False)
     found = next((hit for hit in ranked if hit.doc_id == doc_id), None)
     if found is None and not _first_pass_scores(ranker, query, [doc_id]):
-        return Whereabouts(doc_id, "not_matched", "does not match the first pass, so no model sees it")
+        nor = " or any source that widens it" * bool(ranker.first_pass.added)
+        return Whereabouts(doc_id, "not_matched", f"does not match the first pass{nor}, so no model sees it")
     parts = given_parts(query.params, ranker.parts)
     if found is None and (filters := [parts[name] for name in (FILTER, POST_FILTER) if parts.get(name)]):
         passing = mustache.untagged({"bool": {"filter": [{"bool": {"filter": each}} for each in filters]}})

@@ -5,7 +5,7 @@ rescoring of those rows against the model; and real searches through the templat
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -194,8 +194,7 @@ class _Checker:
         """Real searches, less the first pass's small part in their scores."""
         queries, window = [probe.query for probe in probes], self.model.window
         pages = self.ranker.pages(queries, window)
-        own = self.ranker.first_pass
-        every_match = replace(own, options={k: v for k, v in own.options.items() if k not in ("collapse", "sort")})
+        every_match = self.ranker.first_pass.unarranged
         unranked = Ranker.first_pass_only(self.ranker.cluster, self.ranker.index, every_match, self.ranker.inputs)
         first_pages = unranked.pages(queries, window)
         for page, first_page in zip(pages, first_pages, strict=True):

@@ -15,13 +15,14 @@ from ltr_plugin.core.groups import GROUP_RELEVANCE, NO_GROUP, group_grades
 from ltr_plugin.core.metrics import GroupedNdcg, Metric, gains, ideal_dcg
 from ltr_plugin.core.metrics.collapsed import CollapsedNdcg
 from ltr_plugin.core.metrics.rankings import ranks_in_group
+from ltr_plugin.core.sources import OWN_SCORE
 from ltr_plugin.training.learners.arguments import RankingData, offsets_of
 
 # Beyond this a number is no measurement: the plugin gives the largest float for a word that it has not seen.
 _CLIP_FROM = 1e37
 _PAST_WINDOW = np.float32(-3e38)
 _CLICK_LABEL = "clicks:"
-_BY_ROW = ("query", "matrix", "relevance", "gain", "weight", "rank", "score")
+_BY_ROW = ("query", "matrix", "relevance", "gain", "weight", "rank", "score", "own_score")
 # From the scores of some queries' rows to each query's metric.
 Evaluator = Callable[[np.ndarray], np.ndarray]
 
@@ -32,6 +33,7 @@ class Dataset:
 
     By row: `query` (its number), `matrix`, `relevance` (NaN where unjudged), `gain` (0 to 1), `weight`, and the
     first pass's `rank` and `score`. By query: `ids`, `texts`, `dates` and the `ideal_dcg` of all its judgments.
+    `own_score` is that of the user's search, and is NaN for a row that only a widened one finds.
     `has_candidates` tells that the rows are the first pass's hits. `clipped_features` held the largest float.
     Where the lists are collapsed, `group` numbers each query's groups. A row that only has its group's grade counts
     in the metric, but has no weight: a model learns neither that it is irrelevant, nor that all variants are alike.
@@ -49,6 +51,7 @@ class Dataset:
     weight: np.ndarray
     rank: np.ndarray
     score: np.ndarray
+    own_score: np.ndarray
     ids: np.ndarray
     texts: np.ndarray
     dates: pd.Series | None
@@ -69,7 +72,7 @@ class Dataset:
         if not self.has_candidates or not self.score.any():
             return None
         step = max(1, len(self) // 5000)
-        equal = np.isclose(self.matrix[::step], self.score[::step, None], rtol=1e-4).mean(axis=0)
+        equal = np.isclose(self.matrix[::step], np.nan_to_num(self.own_score[::step, None]), rtol=1e-4).mean(axis=0)
         return int(equal.argmax()) if equal.max() > 0.99 else None
 
     @property
@@ -140,6 +143,12 @@ class Dataset:
         ndcg, rescored = self._ndcg(queries, kept), self.rescored(window)[kept]
         return ndcg if rescored.all() else lambda scores: ndcg(np.where(rescored, scores, _PAST_WINDOW))
 
+    def first_pass_ndcg(self, queries: np.ndarray) -> np.ndarray:
+        """That of the user's search, for each of these queries."""
+        own = replace(self, relevance=np.where(np.isnan(self.own_score), np.nan, self.relevance))
+        kept = queries[self.query]
+        return own._ndcg(queries, kept)(np.nan_to_num(self.own_score[kept], nan=-1))
+
     def _ndcg(self, queries: np.ndarray, kept: np.ndarray) -> Evaluator:
         grades, rank, ideal = self.relevance[kept], self.rank[kept], self.ideal_dcg[queries]
         depth, exponential = self.metric.depth, self.metric.name == "ndcg_exp"
@@ -195,6 +204,7 @@ def prepare(examples: pd.DataFrame, metric: str | Metric = "ndcg@10", names: Seq
         weight=weight[order].astype(np.float32),
         rank=rank[order],
         score=score[order],
+        own_score=(_numbers(examples, OWN_SCORE, np.nan) if OWN_SCORE in examples else score)[order].astype(np.float32),
         ids=np.asarray(ids, object),
         texts=_texts(examples, query, ids),
         dates=examples["date"].groupby(query).max() if "date" in examples.columns else None,

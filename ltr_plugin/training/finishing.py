@@ -39,7 +39,7 @@ def finish(source: ExampleSource, examples: pd.DataFrame, fit: Fit) -> Model:
     validation = Validation(
         metric=data.metric.label,
         model=float(ndcg(model.served(scores, data.score[rows])).mean()),
-        first_pass=float(ndcg(data.score[rows]).mean()) if data.score.any() else None,
+        first_pass=float(data.first_pass_ndcg(fit.validation_queries).mean()) if data.score.any() else None,
         queries=int(fit.validation_queries.sum()),
         lists="candidates" if data.has_candidates else "judged",
         collapsed_on=collapsed_on(examples),

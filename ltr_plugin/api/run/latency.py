@@ -129,6 +129,6 @@ def _senders(cluster: Cluster, done: Upload, queries: Sequence[Query]) -> list[C
     ]
     searches = [
         [Search(mustache.render(template, each)) for each in values]
-        for template in (search_template(Request.of(ranker.first_pass), ranker.inputs), version.template)
+        for template in (search_template(Request.of(ranker.first_pass.unwidened), ranker.inputs), version.template)
     ]
     return [partial(cluster.msearch, version.index, each, {"max_concurrent_searches": "1"}) for each in searches]

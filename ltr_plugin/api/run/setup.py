@@ -43,6 +43,7 @@ class RunOptions(ReadingOptions, total=False):
     time_budget: float | None
     learner: str | None
     candidates: int | None
+    widen: bool | None
     metric: str | None
     split: str | None
     seed: int | None

@@ -1,0 +1,107 @@
+"""`run --widen`: measuring the sources that the index offers, and adding those that pay."""
+
+import random
+import string
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ltr_plugin.api.run.candidates import SourceSearch
+from ltr_plugin.cluster.batches import even_sample
+from ltr_plugin.cluster.clauses import ClauseBudget
+from ltr_plugin.cluster.connection import Cluster
+from ltr_plugin.cluster.indices import Index
+from ltr_plugin.core.errors import ClusterError
+from ltr_plugin.core.featureset import FeatureSet
+from ltr_plugin.core.first_pass import FirstPass
+from ltr_plugin.core.frames import Query, parameter_columns, queries_of
+from ltr_plugin.core.progress import log
+from ltr_plugin.core.setup import Setup
+from ltr_plugin.core.sources import Source
+from ltr_plugin.core.user_filters import split_first_pass
+from ltr_plugin.evaluation.ceiling import Offer
+from ltr_plugin.features.collapsing import default_candidates
+from ltr_plugin.features.encoders import with_encoders
+from ltr_plugin.features.widening.offers import Offers, Possible
+from ltr_plugin.features.widening.sharing import Sampled, choose_sources, score_at
+
+_VALIDATION_QUERIES = 400
+_PAST_THE_WINDOW = 200
+_NONSENSE_QUERIES, _NONSENSE_SHARE = 15, 0.005
+
+
+def check_can_widen(first_pass: FirstPass, declared: FeatureSet, judgments: pd.DataFrame) -> None:
+    """Refuses, before anything is written, a first pass whose filters could not bind other sources."""
+    split_first_pass(first_pass, first_pass.bound_inputs(declared, parameter_columns(judgments)).texts)
+
+
+def widen(
+    setup: Setup, cluster: Cluster, index: Index, judgments: pd.DataFrame, past: Source | None
+) -> tuple[Setup, list[Offer]]:
+    """The set-up with the sources that pay on these judgments, and with features for them. Save it before this."""
+    assert setup.first_pass and setup.featureset
+    own, judgments = setup.first_pass.unwidened, judgments[judgments["query"] != ""]
+    if judgments.empty:
+        return setup, [Offer("every source", False, "no judged query has text")]
+    featureset = own.bind(setup.featureset, parameter_columns(judgments))
+    window = setup.candidates or default_candidates(cluster, index, own, featureset, judgments)
+    queries = even_sample(queries_of(judgments, own.inputs(featureset).parameters), _VALIDATION_QUERIES)
+    budget = ClauseBudget(cluster, with_encoders(index, setup.encoders), [query.text for query in queries])
+    documents = cluster.search(index.name, {"size": 0, "track_total_hits": True})["hits"]["total"]["value"]
+    offers, search = (
+        Offers(budget, own, featureset, window, documents),
+        SourceSearch(cluster, index.name, own, featureset),
+    )
+    depth = min(window + _PAST_THE_WINDOW, index.window_limit)
+
+    log.info("Measuring sources of candidates on %s queries.", f"{len(queries):,}")
+    offered = list(offers.all(past))
+    tried = [_sampled(search, offers, each, queries, depth) if isinstance(each, Possible) else each for each in offered]
+    sampled, own_hits = [each for each in tried if isinstance(each, Sampled)], search.hits(own, queries, depth)
+    wanted = search.wanted(judgments, setup.metric, queries, [own_hits, *(each.hits for each in sampled)])
+    kept, measured = choose_sources(own_hits, sampled, wanted, window)
+
+    names = {source.name for source in kept}
+    for each in offered:
+        if isinstance(each, Possible) and each.source.name in names:
+            featureset = _with_feature(featureset, each)
+    widened = replace(setup, first_pass=own.widened(kept, offers.bounds), featureset=featureset)
+    return widened if kept else setup, [*measured, *(each for each in tried if isinstance(each, Offer))]
+
+
+def _sampled(
+    search: SourceSearch, offers: Offers, possible: Possible, queries: Sequence[Query], depth: int
+) -> Sampled | Offer:
+    source, noise = possible.source, 0.0
+    # A similarity is cut at a floor by a script, so this also tries whether the cluster runs one.
+    trial = replace(source, shift=1e-9) if possible.similarity else source
+    try:
+        hits = search.hits(search.alone(trial, offers.bounds), queries, depth)
+    except ClusterError as error:
+        if error.status != 400:
+            raise
+        return Offer(source.name, False, f"the cluster refuses its query ({error})")
+    if source.encoders:
+        rank = int(np.clip(offers.documents * _NONSENSE_SHARE, 1, offers.window))
+        found = search.hits(search.alone(source, ()), _nonsense(queries, source), rank)
+        noise = float(np.median([score_at(list(each.values()), rank) for each in found]))
+    return Sampled(source, hits, possible.similarity, noise)
+
+
+def _nonsense(queries: Sequence[Query], source: Source) -> list[Query]:
+    """Random letters, with the parameters of real queries."""
+    letters, made = random.Random(0), []
+    for query in even_sample(queries, _NONSENSE_QUERIES):
+        words = ("".join(letters.choices(string.ascii_lowercase, k=6)) for _ in range(letters.randint(1, 3)))
+        params = {name: value for name, value in query.params.items() if name not in source.encoders}
+        made.append(Query(query.id, " ".join(words), params))
+    return made
+
+
+def _with_feature(featureset: FeatureSet, possible: Possible) -> FeatureSet:
+    if not (feature := possible.feature) or feature.name in featureset.names:
+        return featureset
+    encoders = {**possible.source.encoders, **featureset.encoders}
+    return replace(featureset, features=(*featureset.features, feature), encoders=encoders)

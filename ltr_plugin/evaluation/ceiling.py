@@ -1,0 +1,110 @@
+"""What candidates allow: their recall, and their ceiling, which is the NDCG of the best order of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ltr_plugin.core.groups import Groups
+from ltr_plugin.core.metrics import Metric, gains
+
+
+@dataclass(frozen=True)
+class Reach:
+    """Means over queries. `recall` is the share of the documents with a grade above 0, where a query has any."""
+
+    source: str
+    recall: float
+    ceiling: float
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """One query's relevant documents, or groups of them: the place of each in `gains`, which has the best first."""
+
+    places: Mapping[str, int]
+    gains: np.ndarray
+    depth: int | None
+
+    def among(self, doc_ids: Sequence[str]) -> np.ndarray:
+        """Each document's place, or -1 if it is not wanted."""
+        return np.array([self.places.get(doc_id, -1) for doc_id in doc_ids], np.int64)
+
+    def reach(self, places: np.ndarray) -> tuple[float, float]:
+        """The recall and the ceiling of the candidates at these places."""
+        if not len(self.gains):
+            return np.nan, 0.0
+        found = self.gains[np.unique(places[places >= 0])]
+        return len(found) / len(self.gains), self._dcg(found) / self._dcg(self.gains)
+
+    def _dcg(self, ordered: np.ndarray) -> float:
+        top = ordered[: self.depth]
+        return float(top @ (1 / np.log2(np.arange(len(top)) + 2)))
+
+
+def wanted_in(
+    judgments: pd.DataFrame, metric: Metric, groups: Groups | None, found: Sequence[str]
+) -> dict[str, Wanted]:
+    """By query id. Where hits are collapsed, any of the `found` documents stands for its group, at its best grade."""
+    relevant = judgments[judgments["relevance"] > 0]
+    group_of: dict[str, str] = {}
+    if groups:
+        judged = relevant["doc_id"].unique().tolist()
+        group_of = groups.of([*judged, *found]) | {name: each.group for name, each in groups.named_in(judged).items()}
+    members: dict[str, list[str]] = {}
+    for doc_id, group in group_of.items():
+        members.setdefault(group or doc_id, []).append(doc_id)
+    best: dict[str, dict[str, float]] = {query_id: {} for query_id in judgments["query_id"].unique()}
+    ordered = relevant.sort_values("relevance", ascending=False, kind="stable")
+    for query_id, doc_id, grade in zip(ordered["query_id"], ordered["doc_id"], ordered["relevance"], strict=True):
+        best[query_id].setdefault(group_of.get(doc_id) or doc_id, grade)
+    return {
+        query_id: Wanted(
+            {doc_id: place for place, name in enumerate(grades) for doc_id in members.get(name, [name])},
+            gains(np.array(list(grades.values())), metric.name == "ndcg_exp"),
+            metric.depth,
+        )
+        for query_id, grades in best.items()
+    }
+
+
+def mean_reach(source: str, reaches: np.ndarray) -> Reach:
+    """`reaches` has a row of `Wanted.reach` for each query."""
+    recalls = reaches[~np.isnan(reaches[:, 0]), 0]
+    return Reach(source, float(recalls.mean()) if len(recalls) else 0.0, float(reaches[:, 1].mean()))
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A source that `--widen` considered. `recall` and `gain`, which it adds to the ceiling, are on validation."""
+
+    source: str
+    kept: bool
+    reason: str
+    recall: float | None = None
+    gain: float | None = None
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """`recall` and `ceiling` are those of the served window. `sources` has the same for each source's own top hits."""
+
+    window: int
+    metric: str
+    recall: float
+    ceiling: float
+    sources: Sequence[Reach]
+    offers: Sequence[Offer] = ()
+
+    @property
+    def rows(self) -> list[Reach]:
+        return [*self.sources, *[Reach("together", self.recall, self.ceiling)] * (len(self.sources) > 1)]
+
+    def advice(self, value: float) -> str:
+        """For a model with this value of the metric."""
+        ranking, retrieval = max(self.ceiling - value, 0), 1 - self.ceiling
+        return (
+            f"A better order of these candidates could add {ranking:.3f} to {self.metric}, and more candidates "
+            f"at most {retrieval:.3f}."
+        )
