@@ -33,6 +33,7 @@ GROUPS = {
         "mq2008",
         "learners",
         "calibration",
+        "verdicts",
         "clicks.real_searches",
         "clicks.trained_on_clicks",
         "semantic.meaning",

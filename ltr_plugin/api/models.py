@@ -2,15 +2,19 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ltr_plugin.api.arguments.files import input_paths
 from ltr_plugin.api.arguments.types import ClusterLike, JudgmentsLike
 from ltr_plugin.api.connect import connect
 from ltr_plugin.cluster.connection import Cluster
 from ltr_plugin.core import progress
 from ltr_plugin.core.errors import ClusterError, InputError, LtrError, VerificationError
+from ltr_plugin.core.files import PathLike
 from ltr_plugin.core.json_types import JsonObject
 from ltr_plugin.core.model import Model
+from ltr_plugin.core.outputs import check_outputs
 from ltr_plugin.serving import history, live, parts, removal, versions
 from ltr_plugin.serving.renewal import renewed
 from ltr_plugin.serving.score_check import Check, check_version
@@ -86,11 +90,13 @@ def promote(
     force: bool = False,
     metric: str = "ndcg@10",
     index: str | None = None,
+    to_rate: PathLike | None = None,
     cluster: ClusterLike = None,
 ) -> Release:
     """Make `NAME@v2`, or the newest version of `NAME`, live.
 
-    Unless forced, it must pass the score check again and, given judgments, be better than what is live.
+    Unless forced, it must pass the score check again and, given judgments, be better than what is live. If only
+    more ratings could tell, those pairs go to the sheet `to_rate`.
     """
     cluster = connect(cluster)
     name, number = versions.parse_reference(reference)
@@ -113,6 +119,7 @@ def promote(
     if judgments is not None:
         from ltr_plugin.api.evaluation.compare import compare
 
+        check_outputs([Path(to_rate)] if to_rate else [], input_paths(judgments=judgments))
         rival = f"{name}@v{current}" if current else "first-pass"
         comparison = compare(
             judgments,
@@ -120,11 +127,13 @@ def promote(
             index=index or version.index,
             metrics=metric,
             timed_queries=0,
+            to_rate=to_rate,
             cluster=cluster,
         )
         version = record_comparison(cluster, version, model, comparison)
         if comparison.system(version.id).outcome != "better" and not force:
-            raise LtrError(f"Not promoted. {comparison.verdict} Use --force to promote it anyway.")
+            said = filter(None, (comparison.verdict, comparison.how_to_rate))
+            raise LtrError(f"Not promoted. {' '.join(said)} Use --force to promote it anyway.")
     if current and current not in verified and not version.rules:
         progress.log.warning("%s has no rules. Any that v%d had were lost with its record.", version.id, current)
     _switch(cluster, version, earlier, found, index)

@@ -1,5 +1,7 @@
 """`compare`."""
 
+import itertools
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -17,6 +19,10 @@ Systems = Annotated[
     list[str] | None, typer.Argument(help="first-pass, a live NAME, NAME@v2 or a run file.", show_default=False)
 ]
 MoreSystems = Annotated[list[str] | None, typer.Option("--model", "--run", help="The same as naming a system.")]
+ToRate = Annotated[
+    Path | None,
+    typer.Option(help="The sheet of pairs to rate, if any are needed. Default: to-rate.csv, or a free name."),
+]
 
 
 @dataclass(frozen=True)
@@ -40,21 +46,35 @@ def compare(
     flags: CompareFlags,
     systems: Systems = None,
     more_systems: MoreSystems = None,
+    to_rate: ToRate = None,
 ) -> Output:
     """Tell whether systems are better than a baseline, and by how much."""
     from ltr_plugin.api.evaluation.compare import compare
 
     named, report = [*(systems or ()), *(more_systems or ())], flags.report
-    comparison = compare(systems=named, cluster=cluster, **vars(sources), **vars(flags))
-    return Output(
-        comparison.to_dict() | {"report": report and str(report)}, lambda: show_comparison(comparison, report)
+    comparison = compare(
+        systems=named, cluster=cluster, to_rate=to_rate or free_sheet(), **vars(sources), **vars(flags)
     )
+
+    def show() -> None:
+        show_comparison(comparison, report)
+        if advice := comparison.how_to_rate:
+            display.line(f"\n{advice}")
+
+    return Output(comparison.to_dict() | {"report": report and str(report)}, show)
+
+
+def free_sheet() -> Path | None:
+    """A name in the working folder that no sheet or rating page has."""
+    names = (Path(f"to-rate{f'-{number}' * (number > 1)}.csv") for number in itertools.count(1))
+    free = (name for name in names if not name.exists() and not name.with_suffix(".html").exists())
+    return next(free) if os.access(".", os.W_OK) else None
 
 
 def show_comparison(comparison: "Comparison", report: Path | None = None) -> None:
     display.line(comparison.verdict + "\n")
     heads = ["System", comparison.metric, "Change", f"{comparison.confidence} interval", "p (Holm)", "Win/tie/loss"]
-    heads.append(f"Judged@{comparison.depth}")
+    heads += [f"Judged@{comparison.depth}", "On judged hits"]
     display.table(heads, map(_cells, comparison.systems))
     more = [label for label in comparison.baseline.metrics if label != comparison.metric]
     timed = ["p50 ms", "p95 ms"] if any(system.p50_ms for system in comparison.systems) else []
@@ -85,4 +105,4 @@ def _cells(system: "SystemResult") -> list[object]:
     if change := system.difference:
         record = f"{change.wins}/{change.ties}/{change.losses}"
         tested = [f"{change.mean:+.4f}", change.interval_text, change.p_text, record]
-    return [system.name, system.value, *tested, f"{system.judged_share:.1%}"]
+    return [system.name, system.value, *tested, f"{system.judged_share:.1%}", system.on_judged_hits]

@@ -109,3 +109,18 @@ def show_run(result: "RunResult") -> None:
     elif done.live_number:
         display.line(f"v{done.live_number} is still live.")
     show_parameters(done.parameters)
+    if result.to_rate:
+        _show_how_to_rate(result)
+
+
+def _show_how_to_rate(result: "RunResult") -> None:
+    from ltr_plugin.api.run.folder import HELD_OUT, RATING_PAGE
+
+    version, comparison, rated = result.upload.version, result.comparison, "held-out-rated.csv"
+    test = ["compare", "--index", version.index, comparison.baseline.name] if result.promoted else ["models", "promote"]
+    merge = ["judgments", "merge", str(result.files[HELD_OUT]), str(result.to_rate), "--output", rated]
+    display.line(
+        f"\nNext, rate these {len(comparison.pairs_to_rate[version.id]):,} pairs: fill in {result.to_rate}, or open "
+        f"{result.files.get(RATING_PAGE)} and merge its download instead. Then:\n"
+        f"  ltr-plugin {shlex.join(merge)}\n  ltr-plugin {shlex.join([*test, version.id, '--judgments', rated])}"
+    )

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ltr_plugin.clicks import CLICK_LABEL
 from ltr_plugin.clicks.fit import PRIOR_CLICKS, Fit, mean_rate
 from ltr_plugin.clicks.log import CARTED, CLICKED, PURCHASED, ClickLog
 from ltr_plugin.core.errors import InputError
+from ltr_plugin.core.judging import CLICK_LABEL
 
 TOP_GRADE = 4
 _TOP_QUANTILE = 0.9

@@ -4,8 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 Kind = Literal["shallow", "deep", "positives", "clicks"]
+# How `labelled_by` begins in judgments that were made from clicks.
+CLICK_LABEL = "clicks:"
 
 # How many of a list's first hits `judged_share` is about.
 TOP = 10
@@ -31,6 +34,12 @@ class Judging:
 
     kind: Kind
     finding: str
+
+
+def has_click_grades(frame: pd.DataFrame) -> bool:
+    """Whether any grade of these judgments or examples comes from clicks."""
+    sources = frame["labelled_by"].unique() if "labelled_by" in frame.columns else ()
+    return any(str(source).startswith(CLICK_LABEL) for source in sources)
 
 
 def infer_judging(

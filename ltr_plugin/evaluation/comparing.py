@@ -9,51 +9,31 @@ import pandas as pd
 from ltr_plugin.core.errors import InputError, choose
 from ltr_plugin.core.metrics import Metric, parse_metrics
 from ltr_plugin.core.model import Model
-from ltr_plugin.core.progress import task
-from ltr_plugin.evaluation import significance
-from ltr_plugin.evaluation.comparison import Comparison, Difference, Outcome, Slice, SystemResult
+from ltr_plugin.evaluation.comparison import Comparison, Slice, SystemResult
 from ltr_plugin.evaluation.lists import Qrels, ResultLists, Run
-from ltr_plugin.evaluation.notes import judgment_notes, seen_in_training, system_notes
+from ltr_plugin.evaluation.notes import judgment_notes, seen_in_training, system_notes, unjudged_notes
+from ltr_plugin.evaluation.outcomes import Changes, PairedTest
+from ltr_plugin.evaluation.settling import pairs_to_rate
+from ltr_plugin.evaluation.unjudged import UnjudgedEffect, judging_of, unjudged_effect
 
 DEFAULT_METRIC = "ndcg@10"
 DEFAULT_DEPTH = 10
-NEGLIGIBLE = 0.01
 MAX_SLICES = 200
-MAX_PERMUTATIONS = 10_000_000
-_JUDGED_GAP = 0.05
 
 
-@dataclass(frozen=True)
-class _Test:
-    alpha: float
-    permutations: int
-    seed: int
+@dataclass(frozen=True, eq=False)
+class _Figures:
+    """One system's, for each query. `effect` is that of unjudged hits on its change from the baseline."""
 
-    def differences(self, samples: Sequence[np.ndarray]) -> list[Difference]:
-        """Test each sample of per-query differences, as one family."""
-        least = int(len(samples) / self.alpha)
-        if not least <= self.permutations <= MAX_PERMUTATIONS:
-            raise InputError(f"These tests need from {least:,} to {MAX_PERMUTATIONS:,} permutations.")
-        raw = []
-        with task("Testing differences", len(samples)) as advance:
-            for sample in samples:
-                raw.append(significance.randomisation_test(sample, self.permutations, self.seed))
-                advance(1)
-        return [self._difference(*test) for test in zip(samples, significance.holm(raw), raw, strict=True)]
+    values: np.ndarray
+    on_judged_hits: np.ndarray
+    judged_shares: np.ndarray
+    effect: UnjudgedEffect | None
 
-    def _difference(self, sample: np.ndarray, p_value: float, raw: float) -> Difference:
-        mean, (low, high) = float(sample.mean()), significance.confidence_interval(sample, self.alpha)
-        outcome: Outcome = "too_few"
-        needed = None
-        if p_value <= self.alpha:
-            outcome = "better" if mean > 0 else "worse"
-        elif max(-low, high) < NEGLIGIBLE and 2.0 ** (1 - len(sample)) <= self.alpha:
-            outcome = "same"
-        else:
-            estimate = int(float(f"{significance.queries_needed(sample, max(abs(mean), NEGLIGIBLE), self.alpha):.2g}"))
-            needed = estimate if estimate > len(sample) else None
-        wins, ties, losses = (int(side.sum()) for side in (sample > 0, sample == 0, sample < 0))
-        return Difference(outcome, mean, low, high, p_value, raw, wins, ties, losses, needed)
+    @classmethod
+    def of(cls, metric: Metric, depth: int, lists: ResultLists, effect: UnjudgedEffect | None) -> "_Figures":
+        rankings = lists.rankings
+        return cls(metric(rankings), metric(rankings.condensed()), Metric("judged", depth)(rankings), effect)
 
 
 def compare_runs(
@@ -83,9 +63,13 @@ def compare_runs(
     ordered = {baseline: choose(runs, baseline, "baseline"), **runs}
     lists = {name: ResultLists.of(judged, run, name) for name, run in ordered.items()}
     depth = metrics[0].depth or DEFAULT_DEPTH
-    values = {name: metrics[0](found.rankings) for name, found in lists.items()}
-    shares = {name: Metric("judged", depth)(found.rankings) for name, found in lists.items()}
-    test = _Test(alpha, permutations, seed)
+    judging = judging_of(judged, lists.values())
+    effects = {
+        name: unjudged_effect(metrics[0], depth, lists[baseline], lists[name], judging, alpha)
+        for name in list(lists)[1:]
+    }
+    figures = {name: _Figures.of(metrics[0], depth, found, effects.get(name)) for name, found in lists.items()}
+    test = PairedTest(alpha, permutations, seed)
     systems = tuple(
         replace(
             system,
@@ -94,10 +78,10 @@ def compare_runs(
             p50_ms=_percentile((times or {}).get(system.name), 50),
             p95_ms=_percentile((times or {}).get(system.name), 95),
         )
-        for system in _results(values, shares, [np.arange(len(judged))], test)[0]
+        for system in _results(figures, [np.arange(len(judged))], test)[0]
     )
     groups = query_groups(judged, by) if by else {}
-    split = zip(groups.items(), _results(values, shares, list(groups.values()), test), strict=True)
+    split = zip(groups.items(), _results(figures, list(groups.values()), test), strict=True)
     notes = [note for s in systems for note in system_notes(s.name, lists[s.name], s.queries_seen_in_training)]
     return Comparison(
         metric=metrics[0].label,
@@ -108,12 +92,18 @@ def compare_runs(
         alpha=alpha,
         permutations=permutations,
         query_ids=judged.query_ids.to_list(),
-        per_query={name: column.tolist() for name, column in values.items()},
+        per_query={name: each.values.tolist() for name, each in figures.items()},
         split_by=by,
         slices=tuple(Slice(value, len(rows), results) for (value, rows), results in split),
         model_labelled_by=judged.labellers,
-        notes=(*notes, *_unjudged_notes(shares, lists, depth), *judgment_notes(judged)),
+        notes=(*notes, *unjudged_notes(lists, depth, judging), *judgment_notes(judged)),
         collapsed_on=judged.collapsed_on,
+        judging=judging,
+        pairs_to_rate={
+            system.name: pairs_to_rate(effect, judged, alpha)
+            for system in systems
+            if system.outcome == "needs_ratings" and (effect := effects[system.name])
+        },
     )
 
 
@@ -131,22 +121,27 @@ def query_groups(judged: Qrels, column: str) -> dict[str, np.ndarray]:
 
 
 def _results(
-    values: Mapping[str, np.ndarray], shares: Mapping[str, np.ndarray], groups: Sequence[np.ndarray], test: _Test
+    figures: Mapping[str, _Figures], groups: Sequence[np.ndarray], test: PairedTest
 ) -> list[tuple[SystemResult, ...]]:
     """Every system's result in each group of queries. Holm's correction covers them all."""
-    baseline, *others = values
+    baseline, *others = figures.values()
     # Rounding makes ties of differences that are only the noise of arithmetic.
-    samples = [(values[name][rows] - values[baseline][rows]).round(12) for rows in groups for name in others]
-    differences = iter(test.differences(samples) if samples else ())
+    family = [
+        Changes((each.values[rows] - baseline.values[rows]).round(12), rows, each.effect)
+        for rows in groups
+        for each in others
+    ]
+    differences = iter(test.differences(family) if family else ())
     return [
         tuple(
             SystemResult(
                 name,
-                float(column[rows].mean()),
-                None if name == baseline else next(differences),
-                float(shares[name][rows].mean()),
+                float(each.values[rows].mean()),
+                None if each is baseline else next(differences),
+                float(each.judged_shares[rows].mean()),
+                on_judged_hits=float(each.on_judged_hits[rows].mean()),
             )
-            for name, column in values.items()
+            for name, each in figures.items()
         )
         for rows in groups
     ]
@@ -154,16 +149,3 @@ def _results(
 
 def _percentile(times: Sequence[float] | None, percent: int) -> float | None:
     return float(np.percentile(times, percent)) if times is not None and len(times) else None
-
-
-def _unjudged_notes(shares: Mapping[str, np.ndarray], lists: Mapping[str, ResultLists], depth: int) -> list[str]:
-    """Only queries with hits count here: an empty list has nothing to grade."""
-    shown = {name: shares[name][found.rankings.lengths > 0] for name, found in lists.items()}
-    means = {name: values.mean() for name, values in shown.items() if len(values)}
-    fullest = max(means, key=means.__getitem__, default="")
-    return [
-        f"{share:.0%} of the top {depth} of {name} is judged, against {means[fullest]:.0%} for {fullest}. Unjudged "
-        "hits count as not relevant, so its figure may be too low; the command 'judgments pool' lists them."
-        for name, share in means.items()
-        if means[fullest] - share > _JUDGED_GAP
-    ]

@@ -9,12 +9,37 @@ import msgspec
 from ltr_plugin.core.errors import InputError, choose
 from ltr_plugin.core.files import PathLike, read_json, write_json
 from ltr_plugin.core.json_types import Json, JsonObject
+from ltr_plugin.core.judging import Judging
 from ltr_plugin.evaluation.notes import counted
 
 FORMAT_VERSION = 1
 MAX_COMPARISON_BYTES = 256 * 2**20
 
-Outcome = Literal["better", "worse", "same", "too_few"]
+Outcome = Literal["better", "worse", "same", "too_few", "needs_ratings"]
+
+
+@dataclass(frozen=True)
+class UnjudgedRange:
+    """A change as it would be if its unjudged `hits` had grades: on these queries, from `least` to `most`.
+
+    The interval from `low` to `high` adds the uncertainty from the sample of queries, which alone is ± `margin`.
+    `p_value` is that of the end nearest to 0. `sampled` counts the rated hits that stand for the unjudged ones; with
+    none, `likely` is only a guess.
+    """
+
+    least: float
+    likely: float
+    most: float
+    low: float
+    high: float
+    margin: float
+    p_value: float
+    hits: int
+    sampled: int
+
+    @property
+    def interval_text(self) -> str:
+        return f"{self.low:+.4f} to {self.high:+.4f}"
 
 
 @dataclass(frozen=True)
@@ -22,7 +47,8 @@ class Difference:
     """A system minus the baseline. `p_value` has Holm's correction; the interval from `low` to `high` has none.
 
     Where the test finds nothing, the outcome is `same` if the interval rules out a difference that matters,
-    and otherwise `too_few`; `queries_needed` then estimates how many would tell.
+    and otherwise `too_few`; `queries_needed` then estimates how many would tell. The figures count an unjudged hit as
+    not relevant. Where such hits can move them, the outcome goes by `unjudged`, and may be `needs_ratings`.
     """
 
     outcome: Outcome
@@ -35,6 +61,7 @@ class Difference:
     ties: int
     losses: int
     queries_needed: int | None = None
+    unjudged: UnjudgedRange | None = None
 
     @property
     def p_text(self) -> str:
@@ -50,6 +77,7 @@ class SystemResult:
     """`value` is the mean of the tested metric. The baseline has no `difference`; only live systems have times.
 
     A live system's figures are its template's. `library_metrics` adds the rules that only the library applies.
+    `on_judged_hits` is `value` for the lists without their unjudged hits.
     """
 
     name: str
@@ -61,6 +89,7 @@ class SystemResult:
     p50_ms: float | None = None
     p95_ms: float | None = None
     library_metrics: Mapping[str, float] | None = None
+    on_judged_hits: float | None = None
 
     @property
     def outcome(self) -> Outcome | None:
@@ -78,7 +107,11 @@ class Slice:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`systems` starts with the baseline. `per_query` holds each system's values in the order of `query_ids`."""
+    """`systems` starts with the baseline. `per_query` holds each system's values in the order of `query_ids`.
+
+    For each system that `needs_ratings`, `pairs_to_rate` has the ids of the queries and documents that should settle
+    it. `to_rate` is their sheet, if one was written.
+    """
 
     metric: str
     depth: int
@@ -95,6 +128,9 @@ class Comparison:
     notes: tuple[str, ...] = ()
     backend: str | None = None
     collapsed_on: str | None = None
+    judging: Judging | None = None
+    pairs_to_rate: Mapping[str, Sequence[tuple[str, str]]] = field(default_factory=dict, repr=False)
+    to_rate: str | None = None
 
     @property
     def baseline(self) -> SystemResult:
@@ -113,11 +149,25 @@ class Comparison:
         """One line for each system but the baseline."""
         return "\n".join(f"{self.finding(system)} {self.evidence(system)}" for system in self.challengers)
 
+    @property
+    def how_to_rate(self) -> str:
+        """Empty unless a sheet was written."""
+        if not self.to_rate:
+            return ""
+        return (
+            f"The pairs to rate are in {self.to_rate}. Fill it in, or use the page beside it, and add the grades "
+            "with `ltr-plugin judgments merge`."
+        )
+
     def system(self, name: str) -> SystemResult:
         return choose({system.name: system for system in self.systems}, name, "system")
 
     def finding(self, system: SystemResult) -> str:
         name, baseline = system.name, self.baseline.name
+        if system.outcome == "needs_ratings":
+            pairs = len(self.pairs_to_rate.get(name, ()))
+            ask = {0: "", 1: ": rate this pair"}.get(pairs, f": rate these {pairs:,} pairs")
+            return f"More ratings are needed to tell whether {name} differs from {baseline}{ask}."
         if system.outcome == "too_few":
             return f"Too few queries to tell whether {name} differs from {baseline}."
         if system.outcome == "same":
@@ -131,16 +181,33 @@ class Comparison:
         labelled = " with model-labelled judgments" if self.model_labelled_by else ""
         p_value = difference.p_text if difference.p_text.startswith("<") else f"= {difference.p_text}"
         needed, metric = difference.queries_needed, self.metric + " of the collapsed list" * bool(self.collapsed_on)
-        return (
+        plain = (
             f"On {counted(self.queries)}{labelled}, {metric} goes from {self.baseline.value:.4f} to "
             f"{system.value:.4f} ({difference.mean:+.4f}; {self.confidence} interval {difference.interval_text}; "
-            f"p {p_value})." + (f" About {needed:,} queries would be needed." if needed else "")
+            f"p {p_value})."
+        )
+        return plain + self._with_unjudged(system) + (f" About {needed:,} queries would be needed." if needed else "")
+
+    def _with_unjudged(self, system: SystemResult) -> str:
+        if not (found := system.difference and system.difference.unjudged):
+            return ""
+        hits = counted(found.hits, "unjudged hit", "unjudged hits")
+        change = (
+            f"Going by a rated sample, the change is {found.likely:+.4f}"
+            if found.sampled
+            else f"With grades for them, the change could be from {found.least:+.4f} to {found.most:+.4f}"
+        )
+        return (
+            f" The lists differ in {hits}, counted there as not relevant. {change} (interval {found.interval_text}). "
+            f"On judged hits alone, {self.metric} goes from {self.baseline.on_judged_hits:.4f} to "
+            f"{system.on_judged_hits:.4f}."
         )
 
     def to_dict(self, *, per_query: bool = False) -> JsonObject:
         data = vars(self) | {key: list(map(asdict, getattr(self, key))) for key in ("systems", "slices")}
+        data["judging"] = self.judging and asdict(self.judging)
         if not per_query:
-            del data["query_ids"], data["per_query"]
+            del data["query_ids"], data["per_query"], data["pairs_to_rate"]
         return {"format": FORMAT_VERSION, "verdict": self.verdict, "baseline": self.baseline.name, **data}
 
     @classmethod

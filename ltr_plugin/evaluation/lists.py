@@ -18,6 +18,7 @@ from pandas.api.typing import SeriesGroupBy
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.frames import model_labellers, query_names, require_columns, with_text_ids
 from ltr_plugin.core.groups import GROUP_RELEVANCE, Groups
+from ltr_plugin.core.metrics.judged import judged as judged_shares
 from ltr_plugin.core.metrics.rankings import Hits, Rankings, ranks_in_group
 from ltr_plugin.core.progress import log
 from ltr_plugin.core.query_spelling import normalize_query
@@ -78,6 +79,11 @@ class Qrels:
         """Each query's text, or its id where it has none."""
         return query_names(self.queries, ())
 
+    def numbered(self, pairs: Iterable[tuple[str, str]]) -> pl.DataFrame:
+        """`query, doc_id` for the ids of queries and documents."""
+        rows = pl.DataFrame(list(pairs), {"query_id": pl.String, "doc_id": pl.String}, orient="row")
+        return rows.select(_numbered(self.query_ids), "doc_id")
+
     def cells(self, column: str) -> SeriesGroupBy:
         """A column's cells as text, grouped by query number. Blanks are missing values."""
         require_columns(self.frame, [column], "The judgments")
@@ -137,6 +143,11 @@ class ResultLists:
     @property
     def without_hits(self) -> int:
         return int((self.rankings.lengths == 0).sum())
+
+    def judged_share(self, depth: int) -> float | None:
+        """Of the top `depth`. Only queries with hits count, since an empty list has nothing to grade."""
+        shares = judged_shares(self.rankings, depth)[self.rankings.lengths > 0]
+        return float(shares.mean()) if len(shares) else None
 
     def top(self, depth: int) -> pl.DataFrame:
         """The first hits of each query in order, with a `grade` that is null where unjudged."""

@@ -1,8 +1,13 @@
 """Warnings that accompany evaluation results."""
 
+from collections.abc import Mapping
+
 from ltr_plugin.core.frames import query_names
+from ltr_plugin.core.judging import Judging
 from ltr_plugin.core.model import Model
 from ltr_plugin.evaluation.lists import Qrels, ResultLists
+
+_JUDGED_GAP = 0.05
 
 
 def counted(count: int, one: str = "query", many: str = "queries") -> str:
@@ -55,3 +60,16 @@ def system_notes(name: str, lists: ResultLists, seen: int) -> list[str]:
     elif lists.repeated:
         notes.append(f"{name} has {counted(lists.repeated, 'repeated hit', 'repeated hits')}. A repeat earns nothing.")
     return notes
+
+
+def unjudged_notes(lists: Mapping[str, ResultLists], depth: int, judging: Judging) -> list[str]:
+    """Whose figure is in doubt: that of each system with far fewer judged hits than another."""
+    shares = {name: share for name, found in lists.items() if (share := found.judged_share(depth)) is not None}
+    fullest = max(shares, key=shares.__getitem__, default="")
+    doubted = [
+        f"The figure of {name} may be too low, which would flatter {fullest}: {share:.0%} of its top {depth} is "
+        f"judged, against {shares[fullest]:.0%}, and unjudged hits count as not relevant."
+        for name, share in shares.items()
+        if shares[fullest] - share > _JUDGED_GAP
+    ]
+    return [judging.finding] * bool(doubted) + doubted * (judging.kind != "positives")

@@ -39,13 +39,29 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return np.minimum(adjusted, 1).tolist()
 
 
-def confidence_interval(differences: np.ndarray, alpha: float = 0.05) -> tuple[float, float]:
-    """Student's interval for the mean of differences that lie between -1 and 1."""
+def standard_error(values: np.ndarray) -> float:
+    return float(values.std(ddof=1) / np.sqrt(len(values)))
+
+
+def critical_value(count: float, alpha: float) -> float:
+    """The standard errors on each side of Student's interval for the mean of `count` values."""
     from scipy.special import stdtrit
 
+    return float(stdtrit(count - 1, 1 - alpha / 2))
+
+
+def t_test(mean: float, error: float, count: int) -> float:
+    """The two-sided p-value of a mean of `count` values that has this standard error."""
+    from scipy.special import stdtr
+
+    return float(2 * stdtr(count - 1, -abs(mean) / max(error, 1e-12)))
+
+
+def confidence_interval(differences: np.ndarray, alpha: float = 0.05) -> tuple[float, float]:
+    """Student's interval for the mean of differences that lie between -1 and 1."""
     if (count := len(differences)) < 2:
         return -1.0, 1.0
-    margin = stdtrit(count - 1, 1 - alpha / 2) * differences.std(ddof=1) / np.sqrt(count)
+    margin = critical_value(count, alpha) * standard_error(differences)
     return max(float(differences.mean() - margin), -1.0), min(float(differences.mean() + margin), 1.0)
 
 

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ltr_plugin.clicks import CLICK_LABEL
 from ltr_plugin.core import mustache
 from ltr_plugin.core.click_fields import FIELD, QUERIES, WRITE_FIELD, reads_clicks
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.featureset import KEYWORDS, Feature, FeatureSet
 from ltr_plugin.core.json_types import JsonMapping, JsonObject
+from ltr_plugin.core.judging import CLICK_LABEL
 from ltr_plugin.core.progress import log
 
 _MARKER = "mapped"

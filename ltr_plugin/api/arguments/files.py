@@ -17,14 +17,20 @@ from ltr_plugin.io.judgment_file import JudgmentFile
 
 Result = TypeVar("Result")
 
-OUTPUTS = ("output", "per_query", "plot", "report")
+OUTPUTS = ("output", "per_query", "plot", "report", "to_rate")
 _SYSTEMS = ("baseline", "model", "more_systems", "systems")
 _LISTS = ("examples", "log", "logs", "more_systems", "sheets", "systems")
 _FILES = ("featureset", "first_pass", "judgments", "mapping", "queries", "query", "rules", "run", "source")
 _CERTIFICATES = ("ca_cert", "client_cert", "client_key")
 INPUTS = frozenset((*_SYSTEMS, *_LISTS, *_FILES, *_CERTIFICATES, "config", "documents", "validation"))
 # The output of `run` and `demo` is a folder, in which they reuse files and replace none that is the user's.
-_OTHER_OUTPUTS: dict[str, tuple[str, ...]] = {"run": (), "demo": (), "features_from_clicks": ("judgments",)}
+# `promote` writes its sheet only when it fails.
+_OTHER_OUTPUTS: dict[str, tuple[str, ...]] = {
+    "run": (),
+    "demo": (),
+    "promote": (),
+    "features_from_clicks": ("judgments",),
+}
 
 
 def outputs_of(verb: Callable[..., object]) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import TypedDict, Unpack
 
@@ -16,6 +17,7 @@ from ltr_plugin.api.arguments.types import (
 from ltr_plugin.api.evaluation.rule_costs import library_notes, with_rule_variants
 from ltr_plugin.api.evaluation.systems import (
     FIRST_PASS,
+    WHOLE_LIST_DEPTH,
     Searcher,
     SourceOptions,
     SystemLike,
@@ -34,7 +36,6 @@ from ltr_plugin.evaluation.lists import ResultLists, Run
 from ltr_plugin.io.rule_files import rules_from
 
 TIMED_QUERIES = 200
-_PLOTTED_DEPTH = 20
 
 
 class SignificanceOptions(TypedDict, total=False):
@@ -43,8 +44,8 @@ class SignificanceOptions(TypedDict, total=False):
     seed: int
 
 
-class CompareOptions(SourceOptions, SignificanceOptions):
-    pass
+class CompareOptions(SourceOptions, SignificanceOptions, total=False):
+    timed_queries: int
 
 
 def compare(
@@ -56,9 +57,9 @@ def compare(
     by: str | None = None,
     report: PathLike | None = None,
     output: PathLike | None = None,
+    to_rate: PathLike | None = None,
     rules: RulesLike | None = None,
     depth: int | None = None,
-    timed_queries: int = TIMED_QUERIES,
     **options: Unpack[CompareOptions],
 ) -> Comparison:
     """A system is `first-pass`, a live `NAME` or `NAME@v2`, a run (file or frame), or a model when given `examples`.
@@ -66,7 +67,8 @@ def compare(
     `systems` lists them, or maps a name to each. One system alone is compared with the first pass. The baseline
     is the first pass if it is there, else the first system. Of several `metrics`, the first is tested.
     With `rules`, each live model is also compared with each rule alone, and with all. By default the randomisation
-    test has an `alpha` of 0.05, 10,000 `permutations` and the `seed` 0.
+    test has an `alpha` of 0.05, 10,000 `permutations` and the `seed` 0. If a system `needs_ratings`, the pairs that
+    should settle it go to the sheet `to_rate`. Live systems are timed on 200 `timed_queries`.
     """
     chosen, given = parse_metrics(metrics or DEFAULT_METRIC), named(systems)
     if baseline:
@@ -86,9 +88,8 @@ def compare(
     ruled = {name for name, system in opened.items() if system.ranker and system.ranker.rules}
     calibrated = {name: model for name, model in models.items() if report and model.calibration and name not in ruled}
     if not depth and all(metric.depth for metric in chosen):
-        # The report reads further down the lists, which changes no figure while every metric has a depth.
-        windows = [model.window for model in calibrated.values()]
-        depth = max(search_depth(chosen), _PLOTTED_DEPTH if report else 1, *windows)
+        # The figure on judged hits and the report read further down, which changes no metric that has a depth.
+        depth = max(search_depth(chosen), WHOLE_LIST_DEPTH, *(model.window for model in calibrated.values()))
     depth = depth or search_depth(chosen)
     runs = {name: searcher.run(system, depth) for name, system in opened.items()}
     lists = {name: searcher.lists(name, opened[name], run) for name, run in runs.items()}
@@ -99,7 +100,7 @@ def compare(
         baseline=baseline or (FIRST_PASS if FIRST_PASS in lists else None),
         by=by,
         models=models,
-        times=searcher.times(opened, timed_queries),
+        times=searcher.times(opened, options.get("timed_queries", TIMED_QUERIES)),
         **part_of(options, SignificanceOptions),
     )
     results = tuple(
@@ -109,6 +110,7 @@ def compare(
     in_library = [note for each in results for note in library_notes(each.name, each.metrics, each.library_metrics)]
     notes = (*comparison.notes, *searcher.notes(opened), *in_library)
     comparison = replace(comparison, systems=results, backend=searcher.backend(opened), notes=notes)
+    comparison = _with_sheet(comparison, searcher, to_rate)
     if report:
         from ltr_plugin.report.comparison_page import write_report
 
@@ -117,6 +119,19 @@ def compare(
     if output:
         comparison.save(output)
     return comparison
+
+
+def _with_sheet(comparison: Comparison, searcher: Searcher, path: PathLike | None) -> Comparison:
+    """Beside other challengers the first pass is only a reference, so it asks for no ratings."""
+    asked = dict(comparison.pairs_to_rate)
+    if len(comparison.challengers) > 1:
+        asked.pop(FIRST_PASS, None)
+    if not (asked and path):
+        return replace(comparison, pairs_to_rate=asked)
+    from ltr_plugin.api.evaluation.rating import write_rating_sheet
+
+    write_rating_sheet(searcher, searcher.judged.numbered(chain(*asked.values())), path)
+    return replace(comparison, pairs_to_rate=asked, to_rate=str(path))
 
 
 def _with_baseline(baseline: str, given: dict[str, SystemLike]) -> tuple[str, dict[str, SystemLike]]:

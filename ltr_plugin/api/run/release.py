@@ -15,6 +15,7 @@ from ltr_plugin.core.model import query_hashes
 from ltr_plugin.core.query_spelling import normalize_query
 from ltr_plugin.core.training_record import Validation
 from ltr_plugin.evaluation import Comparison
+from ltr_plugin.evaluation.comparison import SystemResult
 from ltr_plugin.serving.opening import ranker_for
 from ltr_plugin.serving.upload import Upload
 from ltr_plugin.training.splits import SPLITS
@@ -27,6 +28,11 @@ _LEAST_TO_LEARN_FROM = 3
 _ENOUGH_TO_TEST = 50
 _TOP_HITS = 10
 _SAME_FIGURE = 1e-6
+_DOUBTS = {
+    "too_few": "the held-out queries are too few to tell",
+    "same": "the test found no difference",
+    "needs_ratings": "the test needs more ratings to tell",
+}
 
 
 def set_aside(
@@ -98,17 +104,22 @@ def decide(comparison: Comparison, version_id: str, validation: Validation | Non
     if result.value == 0:
         return Decision(False, "it found no relevant document for any held-out query")
     if result.outcome == "better":
-        if result.value < comparison.system(FIRST_PASS).value:
+        if _lead(comparison, result, comparison.system(FIRST_PASS)) < 0:
             return Decision(False, f"it is better than {rival}, but scored below the first pass")
         return Decision(True, f"it is better than {rival}")
     if result.outcome == "worse":
         return Decision(False, f"it is worse than {rival}")
-    doubt = (
-        "the held-out queries are too few to tell" if result.outcome == "too_few" else "the test found no difference"
-    )
+    doubt = _DOUBTS[str(result.outcome)]
     if rival != FIRST_PASS:
         return Decision(False, f"it is not shown to be better than {rival}: {doubt}")
-    lead = (result.value - comparison.baseline.value) * comparison.queries
+    lead = _lead(comparison, result, comparison.baseline) * comparison.queries
     lead += validation.gain * validation.queries if validation else 0
     standing = "no worse than" if lead >= 0 else "below"
     return Decision(lead >= 0, f"{doubt}, and with the validation queries it scored {standing} the first pass")
+
+
+def _lead(comparison: Comparison, system: SystemResult, other: SystemResult) -> float:
+    """Where only the old search's first hits are judged, the others' figures are fair only on judged hits."""
+    if comparison.judging and comparison.judging.kind in ("shallow", "clicks"):
+        return (system.on_judged_hits or 0) - (other.on_judged_hits or 0)
+    return system.value - other.value

@@ -78,6 +78,11 @@ class RunResult:
         """The ranker.yaml that repeats this run."""
         return self.files[run_folder.SETUP]
 
+    @property
+    def to_rate(self) -> Path | None:
+        """The sheet of pairs that should settle the comparison, if it needs ratings."""
+        return self.files.get(run_folder.TO_RATE)
+
     def to_dict(self) -> JsonObject:
         model = self.upload.model
         return self.upload.to_dict() | {
@@ -94,6 +99,7 @@ class RunResult:
             "reused_values": self.logged.reused_values,
             "folder": str(self.folder),
             "report": str(self.report),
+            "to_rate": self.comparison.to_rate,
             "config": str(self.config),
             "files": {name: str(path) for name, path in self.files.items()},
         }
@@ -144,11 +150,12 @@ def run(
         done.model.save(drafts / run_folder.MODEL)
         write_judgments(held_out, drafts / run_folder.HELD_OUT)
         write_first_pass(first_pass, folder, done.version.number)
-        done, comparison = _test_on_held_out(cluster, done, serving, held_out, setup.metric, drafts / run_folder.REPORT)
+        done, comparison = _test_on_held_out(cluster, done, serving, held_out, setup.metric, drafts)
         decision = decide(comparison, done.version.id, done.model.record.validation)
         if versions.live_number and not serving:
             decision = Decision(False, f"the record of v{versions.live_number} is lost, so the two cannot be compared")
         files = {name: folder.path / name for name in (run_folder.SETUP, run_folder.FIRST_PASS)} | folder.keep(spared)
+        comparison = replace(comparison, to_rate=comparison.to_rate and str(files[run_folder.TO_RATE]))
         if setup.promote:
             as_first_pass = ranks_as_first_pass(cluster, done, held_out)
             done, decision, fallback = _release(versions, upload, done, decision, as_first_pass)
@@ -184,13 +191,21 @@ def _log_examples(setup: Setup, cluster: Cluster, judgments: pd.DataFrame, file:
 
 
 def _test_on_held_out(
-    cluster: Cluster, done: Upload, serving: KeptSearch | None, held_out: pd.DataFrame, metric: str, report: Path
+    cluster: Cluster, done: Upload, serving: KeptSearch | None, held_out: pd.DataFrame, metric: str, drafts: Path
 ) -> tuple[Upload, Comparison]:
     """Search the held-out queries with the new version, the first pass and the live version."""
     version = done.version
     systems = [version.id, *([serving.version.id] if serving else []), FIRST_PASS]
+    report, to_rate = drafts / run_folder.REPORT, drafts / run_folder.TO_RATE
     comparison = compare(
-        held_out, systems, index=version.index, metrics=metric, baseline=systems[1], report=report, cluster=cluster
+        held_out,
+        systems,
+        index=version.index,
+        metrics=metric,
+        baseline=systems[1],
+        report=report,
+        to_rate=to_rate,
+        cluster=cluster,
     )
     return replace(done, version=models.record_comparison(cluster, version, done.model, comparison)), comparison
 

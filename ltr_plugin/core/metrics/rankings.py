@@ -53,6 +53,11 @@ class Rankings:
     def ideal(self) -> Hits:
         return ideal_hits(self.judged_query, self.judged_grade)
 
+    def condensed(self) -> "Rankings":
+        """The same lists without their unjudged hits."""
+        hits = Hits(self.hits.query, ranks_in_group(self.hits.query), self.hits.grade)
+        return Rankings(hits, self.total(hits).astype(np.int64), self.judged_query, self.judged_grade)
+
     def total(self, hits: Hits, values: np.ndarray | None = None) -> np.ndarray:
         """The sum of the hits' values for each query; without values, their count."""
         return np.bincount(hits.query, values, minlength=len(self.lengths)).astype(np.float64)

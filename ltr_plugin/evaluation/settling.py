@@ -1,0 +1,47 @@
+"""The fewest unjudged hits whose grades should settle a comparison."""
+
+import numpy as np
+import polars as pl
+
+from ltr_plugin.evaluation import significance
+from ltr_plugin.evaluation.lists import Qrels
+from ltr_plugin.evaluation.rated_sample import MIN_SAMPLE
+from ltr_plugin.evaluation.unjudged import UnjudgedEffect
+
+# Standard errors to spare, so that one round of rating is usually enough.
+_MARGIN = 0.6
+_SMALLEST_GUESS = 0.03
+_FEWEST, _ONE_SITTING = 10, 100
+_FIRST_SHARE = 0.25
+
+
+def pairs_to_rate(effect: UnjudgedEffect, judged: Qrels, alpha: float) -> list[tuple[str, str]]:
+    """Ids of queries and documents: the hits that weigh most, or a random sample, whichever needs fewer."""
+    queries = len(effect.likely)
+    errors = significance.critical_value(queries, alpha) + _MARGIN
+    query_error = significance.standard_error(effect.likely)
+    plans = (_heaviest(effect, errors * query_error), _sample(effect, errors, query_error))
+    hits = min(plans, key=len)
+    return list(zip(judged.query_ids.gather(hits["query"]), hits["doc_id"], strict=True))
+
+
+def _heaviest(effect: UnjudgedEffect, needed: float) -> pl.DataFrame:
+    """Enough for the result to stand whatever the other hits are. Each grade moves the far end to the likely one."""
+    hits, likely = effect.hits.sort("weight", "number", descending=[True, False]), float(effect.likely.mean())
+    far_end = float(effect.least.mean() if likely > 0 else -effect.most.mean())
+    if effect.sampled or abs(likely) <= max(needed, far_end):
+        return hits
+    share = (needed - far_end) / (abs(likely) - far_end)
+    return hits[: max(_FEWEST, int((hits["weight"].cum_sum() < share * hits["weight"].sum()).sum()) + 1)]
+
+
+def _sample(effect: UnjudgedEffect, errors: float, query_error: float) -> pl.DataFrame:
+    """Enough to estimate the rest. The need is a guess, so a long sheet comes in rounds, each twice the last."""
+    hits = effect.hits.sort("number")
+    change = max(abs(float(effect.likely.mean())), 0 if effect.sampled else _SMALLEST_GUESS)
+    room = max((change / errors) ** 2 - query_error**2, 0)
+    # A sample of the share f adds the variance `noise` * (1 - f) / f.
+    noise = sum((effect.spread * side.slope.mean() / side.hits.sum()) ** 2 * side.own for side in effect.sides)
+    count = int((hits["number"] < noise / (noise + room)).sum()) if room else len(hits)
+    longest = len(hits) if len(hits) <= _ONE_SITTING else max(_FIRST_SHARE * len(hits), effect.sampled)
+    return hits[: int(np.clip(count, 2 * MIN_SAMPLE, max(longest, 2 * MIN_SAMPLE)))]
