@@ -53,7 +53,7 @@ def trial(case: Case, pooled: pd.DataFrame) -> Trial:
 
 
 def generated_cases(random: np.random.Generator) -> Iterator[Case]:
-    """Grades from 0 to 3. Queries differ in how much is relevant, and systems in their noise, which they partly share."""
+    """Grades from 0 to 3. Queries differ in how much is relevant, and systems in their partly shared noise."""
     while True:
         queries, documents = random.integers(60, 201), random.integers(30, 100)
         query = np.repeat(np.arange(queries), documents)

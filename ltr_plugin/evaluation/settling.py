@@ -32,7 +32,8 @@ def _heaviest(effect: UnjudgedEffect, needed: float) -> pl.DataFrame:
     if effect.sampled or abs(likely) <= max(needed, far_end):
         return hits
     share = (needed - far_end) / (abs(likely) - far_end)
-    return hits[: max(_FEWEST, int((hits["weight"].cum_sum() < share * hits["weight"].sum()).sum()) + 1)]
+    weights = hits["weight"].to_numpy().cumsum()
+    return hits[: max(_FEWEST, int(np.searchsorted(weights, share * weights[-1])) + 1)]
 
 
 def _sample(effect: UnjudgedEffect, errors: float, query_error: float) -> pl.DataFrame:

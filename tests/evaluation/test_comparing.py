@@ -93,7 +93,7 @@ def test_a_system_with_many_unjudged_hits_is_pointed_out():
     run = noisy_run(judgments, 1)
     result = compare_runs(judgments, {"old": run, "new": run.assign(doc_id=run["doc_id"] + "x")})
     assert [system.judged_share for system in result.systems] == [1, 0]
-    assert "0% of the top 10 of new is judged" in result.notes[-1]
+    assert "0% of its top 10 is judged" in result.notes[-1]
 
 
 @pytest.mark.parametrize(
