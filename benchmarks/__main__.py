@@ -34,6 +34,7 @@ GROUPS = {
         "learners",
         "calibration",
         "verdicts",
+        "pooling",
         "clicks.real_searches",
         "clicks.trained_on_clicks",
         "semantic.meaning",

@@ -1,15 +1,16 @@
 """`judgments pool` and `merge`: a sheet of the unjudged documents that systems show, and reading it back."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
+import polars as pl
 
 from ltr_plugin.api.arguments.inputs import judgments_from
 from ltr_plugin.api.arguments.types import ClusterLike, FirstPassLike, JudgmentsLike
 from ltr_plugin.api.evaluation.rating import check_sheet_path, page_beside, rating_sheet
-from ltr_plugin.api.evaluation.systems import FIRST_PASS, Searcher, Systems, named
+from ltr_plugin.api.evaluation.systems import FIRST_PASS, Searcher, System, Systems, named
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.files import PathLike
 from ltr_plugin.core.frames import parameter_columns
@@ -19,6 +20,7 @@ from ltr_plugin.judgments import merging
 from ltr_plugin.judgments.writing import write_judgments
 
 USUAL_PAIRS = 200
+MANY_QUERIES = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,14 +58,21 @@ def pool(
     if any(number is not None and number < 1 for number in (depth, limit)):
         raise InputError("--depth and --limit must be at least 1.")
     searcher = Searcher(judgments, index=index, first_pass=first_pass, cluster=cluster)
-    opened, reach = searcher.open(named(systems or [FIRST_PASS])), depth or DEEPEST
-    lists = {name: searcher.lists(name, system, searcher.run(system, reach)) for name, system in opened.items()}
-    pairs = unjudged_pool(searcher.judged, lists, reach)
+    opened = searcher.open(named(systems or [FIRST_PASS]))
+    # The first pages of many queries seldom give too few pairs, and are much quicker to search.
+    pairs = unjudged_pairs(searcher, opened, depth or PAGE) if depth or len(searcher.judged) > MANY_QUERIES else None
+    if pairs is None or (not depth and len(pairs) < (limit or USUAL_PAIRS)):
+        pairs = unjudged_pairs(searcher, opened, DEEPEST)
     unjudged = int((pairs["rank"] <= (depth or PAGE)).sum())
     pairs = pairs.head(limit or max(unjudged, USUAL_PAIRS))
     sheet = rating_sheet(searcher, pairs, output, [fields] if isinstance(fields, str) else fields or ())
     page = page_beside(output) if output else None
     return Pool(sheet, unjudged, searcher.backend(opened), max(len(sheet) - unjudged, 0), page)
+
+
+def unjudged_pairs(searcher: Searcher, systems: Mapping[str, System], depth: int) -> pl.DataFrame:
+    lists = {name: searcher.lists(name, system, searcher.run(system, depth)) for name, system in systems.items()}
+    return unjudged_pool(searcher.judged, lists, depth)
 
 
 @dataclass(frozen=True, eq=False)
