@@ -15,7 +15,8 @@ import platformdirs
 
 import ltr_plugin
 from benchmarks.harness import Figure, Options, collection_index, some_queries
-from ltr_plugin.api.from_model import DEFAULT_MODEL, candidates
+from ltr_plugin.api.grading.documents import Documents
+from ltr_plugin.api.grading.scorer import DEFAULT_MODEL
 from ltr_plugin.core.frames import queries_of
 from ltr_plugin.embeddings.cross_encoder import EXTRA, CrossEncoder
 from ltr_plugin.embeddings.model_files import ModelFiles
@@ -69,8 +70,10 @@ def speed(options: Options) -> Iterator[Figure]:
         ranker = ltr_plugin.open_ranker(index, TAUGHT)
     queries = queries_of(ltr_plugin.read_judgments(options.data / "msrd/test.tsv.gz"))[: int(1000 * options.scale)]
     fields = ranker.first_pass.query["multi_match"]["fields"]
-    found = candidates(ranker.baseline(), queries[:100], 100, fields)
-    full = [(query, list(texts.values())) for query, texts in found if len(texts) == 100]
+    documents, by_id = Documents.of(ranker.cluster, index, ranker.first_pass, fields), {q.id: q for q in queries[:100]}
+    listed = pd.DataFrame([(query.id, query.text) for query in by_id.values()], columns=["query_id", "query"])
+    found = documents.passages(documents.hits(listed, 100))
+    full = [(by_id[query_id], list(texts.values())) for query_id, _, texts in found if len(texts) == 100]
     full = full[: max(2, int(TIMED_QUERIES * options.scale))]
     ranker.time(queries)  # warms the engine's compiler
     ours = min(float(np.median(ranker.time([query for query, _ in full]))) for _ in range(options.repeats))

@@ -1,146 +1,168 @@
-"""`judgments from-model`: grade the first pass's candidates with a cross-encoder."""
+"""`judgments from-model`: grade pairs with a cross-encoder, a function or a language model."""
 
 import math
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import Unpack
 
 import pandas as pd
 
-from ltr_plugin.api.arguments.inputs import first_pass_from
-from ltr_plugin.api.arguments.types import (
-    ClusterLike,
-    FirstPassLike,
-)
-from ltr_plugin.api.connect import connect
-from ltr_plugin.cluster import indices
-from ltr_plugin.cluster.batches import chunks
-from ltr_plugin.cluster.indices import Index
-from ltr_plugin.core.errors import InputError
+from ltr_plugin.api.arguments.inputs import judgments_from
+from ltr_plugin.api.arguments.keywords import part_of
+from ltr_plugin.api.arguments.types import ClusterLike, FirstPassLike, JudgmentsLike
+from ltr_plugin.api.grading.documents import Documents
+from ltr_plugin.api.grading.graded import Graded
+from ltr_plugin.api.grading.language_model import PAIR, EndpointOptions, LanguageModel
+from ltr_plugin.api.grading.scorer import ScorerOptions, grade_with_scorer
+from ltr_plugin.core.agreement import agreement_of
+from ltr_plugin.core.errors import InputError, LtrError
 from ltr_plugin.core.files import PathLike
-from ltr_plugin.core.first_pass import FirstPass
-from ltr_plugin.core.frames import JUDGMENT_COLUMNS, MODEL_LABEL, Query, parameter_columns, queries_of
-from ltr_plugin.core.json_types import JsonMapping, JsonObject
+from ltr_plugin.core.frames import JUDGMENT_COLUMNS, MODEL_LABEL, graded_by_model, parameter_columns, queries_of
 from ltr_plugin.core.outputs import check_outputs
-from ltr_plugin.core.progress import log, task
-from ltr_plugin.embeddings import cross_encoder
-from ltr_plugin.embeddings.model_files import ModelFiles
-from ltr_plugin.features.references import resolved_fields
-from ltr_plugin.judgments.model_grades import Scorer, grades_of, kept_scores
-from ltr_plugin.judgments.passages import passage
+from ltr_plugin.core.progress import log
+from ltr_plugin.evaluation.pooling import READING_AIDS
+from ltr_plugin.judgments.pair_lists import PairList
 from ltr_plugin.judgments.query_lists import QueryList, read_query_list
+from ltr_plugin.judgments.repeats import latest_ratings
 from ltr_plugin.judgments.writing import check_holds_mark, format_for, write_judgments
-from ltr_plugin.serving.ranker import Ranker
 
-DEFAULT_MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
 DEFAULT_DEPTH = 50
-DEFAULT_MAX_TOKENS = 128
-_QUERIES_A_BATCH = 20
+PEOPLES_PAIRS = 200
 
 
-@dataclass(frozen=True, eq=False)
-class Graded:
-    """`remaining` queries were not reached in the time allowed. `reused` pairs were scored by an earlier run."""
-
-    judgments: pd.DataFrame = field(repr=False)
-    model: str
-    fields: list[str]
-    queries: int
-    without_hits: int
-    remaining: int
-    reused: int
-    backend: str
-
-    def to_dict(self) -> JsonObject:
-        return {name: value for name, value in vars(self).items() if name != "judgments"} | {
-            "pairs": len(self.judgments),
-            "labelled_by": MODEL_LABEL + self.model,
-        }
-
-
-class GraderOptions(TypedDict, total=False):
+class GraderOptions(ScorerOptions, EndpointOptions, total=False):
     model: str | None
-    scorer: Scorer | None
-    max_tokens: int
-    exact: bool
+    people: JudgmentsLike | None
+    depth: int
+    time_limit: float | None
 
 
 def judgments_from_model(
     queries: QueryList,
     *,
-    index: str,
+    index: str | None = None,
     output: PathLike | None = None,
     first_pass: FirstPassLike | None = None,
     fields: Sequence[str] | None = None,
-    depth: int = DEFAULT_DEPTH,
-    time_limit: float | None = None,
     replace: bool = False,
     cluster: ClusterLike = None,
-    **grader: Unpack[GraderOptions],
+    **options: Unpack[GraderOptions],
 ) -> Graded:
-    """Grade each query's top `depth` hits, marked as the work of `model`.
+    """Grade each query's top `depth` (50) hits, or the pairs of a sheet or of judgments, marked as `model`'s work.
 
-    A cross-encoder reads `max_tokens` (128) of each pair, in 8 bits unless `exact`. `scorer(query, texts)` stands
-    in for one, and `model` then names it. Scores are kept beside `output` until all are in, so the same call
-    resumes after a failure or after `time_limit` seconds.
+    The rater is the language model at `endpoint`, else `scorer(query, texts)`, else a cross-encoder. A sample of
+    the pairs that `people` judged is graded too, to measure agreement. Grades are kept beside `output` as they
+    come, so the same call resumes after a failure or a limit. docs/rating.md describes the options.
     """
-    deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
-    model, scorer = grader.get("model"), grader.get("scorer")
-    if scorer and not model:
-        raise InputError("Name the scorer with `model`, so that its grades can be marked as its own.")
+    model, seconds = options.get("model"), options.get("time_limit")
+    deadline = time.monotonic() + (math.inf if seconds is None else seconds)
+    _check_rater(options)
     kept = _scores_path(Path(output), model, replace) if output else None
-    cluster = connect(cluster)
-    described = indices.describe(cluster, index)
-    if not 2 <= depth <= described.window_limit:
-        raise InputError(f"--depth must be 2 to {described.window_limit:,}, the index's result window.")
-    first_pass = first_pass_from(first_pass, cluster) or indices.default_first_pass(cluster, described)
-    listed = read_query_list(queries, first_pass.parameters)
-    inputs = first_pass.bound_inputs(None, parameter_columns(listed))
-    fields = _fields(described, first_pass, fields)
-    name = identity = model or DEFAULT_MODEL
-    if scorer is None:
-        max_tokens, exact = grader.get("max_tokens", DEFAULT_MAX_TOKENS), grader.get("exact", False)
-        files = ModelFiles.find(name, cross_encoder.EXTRA)
-        scorer = cross_encoder.CrossEncoder(files, max_tokens, exact=exact)
-        name, identity = files.source if files.commit else Path(files.source).name, f"{files.name} {max_tokens} {exact}"
-    ranker, rows, without_hits, done = Ranker.first_pass_only(cluster, index, first_pass, inputs), [], 0, 0
-    with kept_scores(kept, identity) as scores, task(f"Grading with {name}, by query", len(listed)) as advance:
-        for query, passages in candidates(ranker, queries_of(listed, inputs.parameters), depth, fields):
-            found = scores.of(query.text, list(passages.values()), scorer if time.monotonic() < deadline else None)
-            if found is None:
-                break
-            if passages:
-                rows += [(query.id, *pair) for pair in zip(passages, grades_of(found).tolist(), strict=True)]
-            without_hits, done = without_hits + (not passages), done + 1
-            advance(1)
-    if without_hits == len(listed):
-        raise InputError(f"The first pass finds nothing in '{index}' for any query. Check --index and --first-pass.")
-    graded = pd.DataFrame(rows, columns=["query_id", "doc_id", "relevance"]).merge(listed, on="query_id")
-    graded = graded[[*JUDGMENT_COLUMNS, *parameter_columns(listed)]].assign(labelled_by=MODEL_LABEL + name)
-    if output and kept and done == len(listed):
+    sheet = _sheet_to_fill(queries, options)
+    if index is None and not (sheet and options.get("endpoint")):
+        raise InputError("Name the index that holds the documents with --index.")
+    documents = None if index is None else Documents.of(cluster, index, first_pass, fields)
+    rater = LanguageModel(model or "", options, documents, fields) if options.get("endpoint") else None
+    parameters = rater.parameters if rater else list(documents.first_pass.parameters if documents else ())
+    if sheet:
+        pairs, without_hits = sheet.pairs(parameters), 0
+        queries_of(pairs)  # each needs its text
+    else:
+        assert documents
+        listed = read_query_list(queries, parameters)
+        pairs = documents.hits(listed, options.get("depth", DEFAULT_DEPTH))
+        without_hits = len(listed) - pairs["query_id"].nunique()
+    people = _peoples(sheet and sheet.judgments(parameters), options.get("people"), parameters)
+    if people is not None and documents:
+        pairs = _with_sample(pairs, people)
+    if rater:
+        grades = rater.grade(pairs, people, kept, deadline)
+    else:
+        assert documents
+        own = part_of(options, ScorerOptions) | ({"absolute": True} if sheet or people is not None else {})
+        grades = grade_with_scorer(pairs, documents, model, own, kept, deadline)
+    graded = _as_judgments(grades.rows, parameters).assign(labelled_by=MODEL_LABEL + grades.model)
+    if graded.empty and not grades.remaining:
+        raise LtrError(f"None of the documents is in '{index}'. Check --index, and that the ids are its `_id`s.")
+    if output and kept and not grades.remaining:
         write_judgments(graded, output)
-        kept.unlink(missing_ok=True)
-    remaining = len(listed) - done
-    return Graded(graded, name, fields, done - without_hits, without_hits, remaining, scores.reused, cluster.backend)
+        if not rater:  # an endpoint's grades were paid for
+            kept.unlink(missing_ok=True)
+    return Graded(
+        judgments=graded,
+        model=grades.model,
+        fields=grades.fields,
+        queries=graded["query_id"].nunique(),
+        without_hits=without_hits,
+        remaining=grades.remaining,
+        reused=grades.reused,
+        backend=documents.cluster.backend if documents else None,
+        unreadable=len(grades.rows) - len(graded),
+        absent=0 if grades.remaining else len(pairs) - len(grades.rows),
+        agreement=agreement_of(latest_ratings(pd.concat([people, graded], ignore_index=True))),
+        usage=grades.usage,
+    )
 
 
-def candidates(
-    ranker: Ranker, queries: Sequence[Query], depth: int, fields: Sequence[str]
-) -> Iterator[tuple[Query, dict[str, str]]]:
-    """Each query, with the text of each of its hits by id."""
-    for batch in chunks(queries, _QUERIES_A_BATCH):
-        pages = [[hit["_id"] for hit in page] for page in ranker.pages(batch, depth)]
-        sources = indices.documents(ranker.cluster, ranker.index, [i for page in pages for i in page], list(fields))
-        texts = {
-            doc_id: {name: list(map(str, indices.values_at(source, name))) for name in fields}
-            for doc_id, source in sources.items()
-        }
-        if texts and not any(values for text in texts.values() for values in text.values()):
-            raise InputError(f"The hits have none of {', '.join(fields)} in their _source. Name others with --field.")
-        for query, page in zip(batch, pages, strict=True):
-            yield query, {doc_id: passage(query.text, texts[doc_id]) for doc_id in page if doc_id in texts}
+def _check_rater(options: GraderOptions) -> None:
+    given = {name for name, value in options.items() if value is not None and value is not False}
+    if given & {"scorer", "endpoint"} and not options.get("model"):
+        what = "scorer with `model`" if "scorer" in given else "endpoint's model with --model"
+        raise InputError(f"Name the {what}, so that its grades can be marked as its own.")
+    if "endpoint" in given and (unfit := given & ScorerOptions.__annotations__.keys()):
+        hint = " To cap what is sent, use --token-limit." * ("max_tokens" in unfit)
+        raise InputError(f"--{min(unfit).replace('_', '-')} does not go with --endpoint.{hint}")
+    needing = {*EndpointOptions.__annotations__, *(() if _is_absolute(options) is not False else ["people"])}
+    if not options.get("endpoint") and (unfit := given & needing):
+        raise InputError(f"--{min(unfit).replace('_', '-')} is for a language model. Name its URL with --endpoint.")
+
+
+def _is_absolute(options: GraderOptions) -> bool | None:
+    """Whether the rater gives grades, and not scores that compare only within a query. None if they will show it."""
+    return options.get("absolute") if options.get("scorer") else bool(options.get("endpoint"))
+
+
+def _sheet_to_fill(queries: QueryList, options: GraderOptions) -> PairList | None:
+    """For a rater that may not give grades, judgments are only a list of queries."""
+    sheet, absolute = PairList.of(queries), _is_absolute(options)
+    if sheet and sheet.is_blank and absolute is False:
+        raise InputError(
+            f"{sheet.sheet.source} is a sheet to fill in, but this model's grades compare only within a query. "
+            "Name a language model with --endpoint."
+        )
+    return sheet if sheet and (absolute or sheet.is_blank) else None
+
+
+def _peoples(own: pd.DataFrame | None, named: JudgmentsLike | None, parameters: Collection[str]) -> pd.DataFrame | None:
+    found = [
+        frame for frame in (None if named is None else judgments_from(named, parameters), own) if frame is not None
+    ]
+    rows = pd.concat([frame[~graded_by_model(frame)] for frame in found] or [pd.DataFrame()], ignore_index=True)
+    kept = [*JUDGMENT_COLUMNS, *parameter_columns(rows)]
+    return None if rows.empty else rows[kept].drop_duplicates(PAIR, keep="last")
+
+
+def _with_sample(pairs: pd.DataFrame, people: pd.DataFrame) -> pd.DataFrame:
+    """With enough of people's pairs to measure the model against them. The same ones are drawn each time."""
+    texts = pairs[["query_id", "query"]].drop_duplicates().merge(people[["query_id", "query"]].dropna(), on="query_id")
+    if len(other := texts[texts["query_x"].str.casefold() != texts["query_y"].str.casefold()]):
+        query_id, ours, theirs = other.iloc[0]
+        raise InputError(f"The query '{query_id}' is '{ours}' here and '{theirs}' in --people. Give each its own id.")
+    shared = pd.MultiIndex.from_frame(people[PAIR]).isin(pd.MultiIndex.from_frame(pairs[PAIR]))
+    others = people[~shared & people["query"].notna()].drop(columns="relevance")
+    sample = others.sample(min(len(others), max(0, PEOPLES_PAIRS - shared.sum())), random_state=0)
+    return pd.concat([pairs, sample], ignore_index=True) if len(sample) else pairs
+
+
+def _as_judgments(rows: pd.DataFrame, parameters: Collection[str]) -> pd.DataFrame:
+    """The graded rows, without the columns that describe a document or a rating."""
+    rows = rows.dropna(subset="relevance").reset_index(drop=True)
+    others = [name for name in parameter_columns(rows) if name in parameters or name not in READING_AIDS]
+    steady = [
+        name for name in others if not (rows[name].astype("string").groupby(rows["query_id"]).nunique() > 1).any()
+    ]
+    return rows[[*JUDGMENT_COLUMNS, *steady]]
 
 
 def _scores_path(path: Path, model: str | None, replace: bool) -> Path:
@@ -154,25 +176,3 @@ def _scores_path(path: Path, model: str | None, replace: bool) -> Path:
     if kept.exists():
         log.info(f"Resuming from {kept}.")
     return kept
-
-
-def _fields(index: Index, first_pass: FirstPass, named: Sequence[str] | None) -> list[str]:
-    """By default, the title and then the other text fields that the first pass searches."""
-    if named:
-        mapped = [name for name in named if name in index.fields]
-        if len(mapped) < len(named):
-            unknown = next(name for name in named if name not in mapped)
-            raise InputError(f"Index '{index.name}' has no field '{unknown}'. It has: {', '.join(index.text_fields)}.")
-        return list(dict.fromkeys(index.fields[name].source for name in named))
-    searched = resolved_fields(first_pass.query, index)
-    texts = [name for name, found in index.fields.items() if name in searched and found.type in indices.TEXT_TYPES]
-    gathered = [name for name, found in index.fields.items() if searched & _copies(found.mapping)]
-    sources = [index.title_field, *(index.fields[name].source for name in texts + gathered or index.text_fields)]
-    if not any(sources):
-        raise InputError(f"Index '{index.name}' has no text field for the model to read. Name one with --field.")
-    return list(dict.fromkeys(filter(None, sources)))
-
-
-def _copies(mapping: JsonMapping) -> set[str]:
-    targets = mapping.get("copy_to", ())
-    return {targets} if isinstance(targets, str) else set(targets)

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import TypeVar
@@ -40,7 +40,7 @@ def seen_through(write: Callable[[], R]) -> R:
 
 def in_order(
     work: Callable[[T], R], batches: Iterable[T], concurrency: int = DEFAULT_CONCURRENCY, patience: float | None = None
-) -> Iterator[R]:
+) -> Generator[R, None, None]:
     """After a failure no further request is sent. After Ctrl-C one that outlasts `patience` seconds is left behind.
 
     The standard pool cannot do the latter: Python joins its threads at exit.

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ltr_plugin.api.from_model import DEFAULT_MODEL
+from ltr_plugin.api.grading.scorer import DEFAULT_MODEL
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.embeddings.cross_encoder import EXTRA, CrossEncoder
 from ltr_plugin.embeddings.encoder import DEFAULT_ENCODER

@@ -1,5 +1,6 @@
 """`judgments from-model`, with a function in the cross-encoder's place."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -7,6 +8,8 @@ import ltr_plugin
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.local import shop
 from tests.conftest import Cli
+from tests.judgments.chat import completion, pair_in
+from tests.servers import serving
 
 QUERIES = ["red lamp", "oak desk", "zzzz", "steel kettle", "blue rug"]
 
@@ -45,6 +48,40 @@ def test_grades_follow_the_scorer(grade, engine, shop_index):
     assert (rows["relevance"].min(), rows["relevance"].max()) == (0, 4)
 
 
+def test_a_scorers_absolute_grades_pass_through(grade):
+    def grades(scores, **options):
+        done = grade(["red lamp"], scorer=lambda query, texts: np.resize(scores, len(texts)), **options)
+        return set(done.judgments["relevance"])
+
+    assert grades([0]) == {0} and grades([0, 1, 2]) == {0, 1, 2}
+    assert grades([0.5, 0.25], absolute=True) == {0.5, 0.25}
+    assert grades([0.5, 0.25]) == grades([1, 2], absolute=False) == grades([40, 90]) == {0, 4}
+
+
+def test_a_language_model_grades_queries_a_sheet_and_peoples_pairs(url, shop_index, shop_judgments, tmp_path):
+    cli, people, asked = Cli({"LTR_URL": url}), shop_judgments[0].groupby("query_id").head(2)[:12], []
+    ltr_plugin.write_judgments(people.assign(relevance=[0, 4] * 6), rated := tmp_path / "people.csv")
+    (queries := tmp_path / "queries.txt").write_text("red lamp\nzzzz\n")
+    cli.text(
+        "judgments", "pool", "--judgments", rated, "--index", shop_index, "--limit", 5, "--output", tmp_path / "s.csv"
+    )
+    with serving(lambda request: asked.append(pair_in(request)) or completion("4")) as endpoint:
+
+        def graded(source, output, *more):
+            common = ["--index", shop_index, "--endpoint", endpoint, "--model", "m", "--output", tmp_path / output]
+            return cli.json("judgments", "from-model", source, *common, *more)
+
+        done = graded(queries, "a.csv", "--depth", 3, "--scale", "0-4", "--field", "title")
+        assert (done["pairs"], done["without_hits"], done["agreement"]) == (3, 1, None)
+        assert {(pair["query"], *pair["document"]) for pair in asked} == {("red lamp", "title")}
+        done = graded(rated, "b.csv")
+        assert (done["pairs"], done["agreement"]["exact"], done["agreement"]["bias"]) == (12, 0.5, 2)
+        assert graded(tmp_path / "s.csv", "c.csv", "--people", rated)["pairs"] == 5 + 12
+    merged = ltr_plugin.merge_judgments(rated, [tmp_path / "c.csv"]).judgments
+    assert (len(merged), merged["model_relevance"].count(), merged["labelled_by"].count()) == (17, 12, 5)
+    assert "kappa 0.00" in ltr_plugin.check_judgments(merged).agreement.text
+
+
 def test_it_resumes_after_an_interruption(grade, tmp_path):
     output, scorer = tmp_path / "grades.csv", Brevity()
     with pytest.raises(KeyboardInterrupt):
@@ -67,6 +104,7 @@ def test_refusals_come_before_any_scoring(grade, tmp_path):
         ({"output": taken, "queries": taken, "replace": True}, "is an input"),
         ({"output": tmp_path / "grades.qrels"}, "cannot say that grades are model-labelled"),
         ({"fields": ["titel"]}, "no field 'titel'"),
+        ({"queries": pd.DataFrame({"query": ["a"], "doc_id": "p1", "grade": None}), "scorer": None}, "sheet to fill"),
         ({"depth": 1}, "--depth"),
         ({"model": None}, "Name the scorer"),
         ({"queries": ["zzzz"]}, "finds nothing"),
