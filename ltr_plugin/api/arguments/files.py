@@ -22,7 +22,9 @@ _SYSTEMS = ("baseline", "model", "more_systems", "systems")
 _LISTS = ("examples", "log", "logs", "more_systems", "sheets", "systems")
 _FILES = ("featureset", "first_pass", "judgments", "mapping", "queries", "query", "rules", "run", "source")
 _CERTIFICATES = ("ca_cert", "client_cert", "client_key")
-INPUTS = frozenset((*_SYSTEMS, *_LISTS, *_FILES, *_CERTIFICATES, "config", "documents", "validation"))
+INPUTS = frozenset(
+    (*_SYSTEMS, *_LISTS, *_FILES, *_CERTIFICATES, "config", "documents", "guidelines", "people", "validation")
+)
 # The output of `run` and `demo` is a folder, in which they reuse files and replace none that is the user's.
 # `promote` writes its sheet only when it fails.
 _OTHER_OUTPUTS: dict[str, tuple[str, ...]] = {
@@ -82,7 +84,7 @@ def _inputs(name: str, value: object) -> Iterator[Path]:
         if name in _SYSTEMS and value == path.stem and path.is_dir():
             return  # a live name, whatever folder shares it
         yield path
-        if name in ("judgments", "sheets") and path.is_file():
+        if name in ("judgments", "people", "sheets") and path.is_file():
             from ltr_plugin.judgments.query_texts import queries_beside
 
             yield from filter(None, [queries_beside(path)])
