@@ -109,8 +109,19 @@ def show_run(result: "RunResult") -> None:
     elif done.live_number:
         display.line(f"v{done.live_number} is still live.")
     show_parameters(done.parameters)
+    _show_how_to_teach(result)
     if result.to_rate:
         _show_how_to_rate(result)
+
+
+def _show_how_to_teach(result: "RunResult") -> None:
+    from ltr_plugin.api.run.folder import TEACHING_PAGE, TO_TEACH
+
+    if TO_TEACH in result.files:
+        display.line(
+            f"\nFor a better model, rate the pairs that would teach it most: fill in {result.files[TO_TEACH]}, or open "
+            f"{result.files[TEACHING_PAGE]}. Add the grades with `ltr-plugin judgments merge`, and run again."
+        )
 
 
 def _show_how_to_rate(result: "RunResult") -> None:

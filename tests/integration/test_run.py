@@ -268,3 +268,15 @@ def test_a_live_version_whose_record_is_lost_is_neither_guessed_at_nor_replaced(
         run(first_pass=None, output=tmp_path / "elsewhere")
     result = run()
     assert not result.promoted and "record of v1 is lost" in result.reason and result.upload.live_number == 1
+
+
+@pytest.mark.backends("script")
+def test_a_shallow_pool_gets_a_sheet_that_teaches_and_spares_the_test(shop, cluster, name, run, tmp_path):
+    index, judgments = shop
+    options = {"featureset": FEATURES, "first_pass": FIRST_PASS, "time_budget": 0, "candidates": 30}
+    rated = judgments.groupby("query_id").head(8)
+    result = ltr_plugin.run(rated, index=index, name=name, output=tmp_path, cluster=cluster, **options)
+    sheet = pd.read_csv(result.files["to-teach.csv"])
+    assert len(sheet) == 200 and not sheet["query"].isin(result.held_out["query"]).any()
+    assert sheet["title"][0] in result.files["to-teach.html"].read_text(encoding="utf-8")
+    assert ltr_plugin.merge_judgments(rated, [sheet.assign(relevance=1)]).added == 200

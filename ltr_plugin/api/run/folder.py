@@ -22,6 +22,7 @@ SETUP, FEATURES, FIRST_PASS = "ranker.yaml", "features.yaml", "first-pass.json"
 JUDGMENTS, EXAMPLES = "judgments.parquet", "examples.parquet"
 MODEL, REPORT, HELD_OUT = "model.json", "report.html", "held-out.csv"
 TO_RATE, RATING_PAGE = "to-rate.csv", "to-rate.html"
+TO_TEACH, TEACHING_PAGE = "to-teach.csv", "to-teach.html"
 _CHECKSUMS, _LOCK = ".checksums.json", ".lock"
 
 

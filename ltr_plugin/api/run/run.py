@@ -28,6 +28,7 @@ from ltr_plugin.api.run.folder import open_folder
 from ltr_plugin.api.run.latency import Latency
 from ltr_plugin.api.run.release import Decision, decide, ranks_as_first_pass, set_aside
 from ltr_plugin.api.run.setup import RunOptions, draft_setup, requested_setup, warn_of_unused_edits, with_defaults
+from ltr_plugin.api.run.teaching import offer_teaching_pairs
 from ltr_plugin.api.run.versions import RunVersions
 from ltr_plugin.backends import backend_of
 from ltr_plugin.cluster import indices
@@ -151,6 +152,7 @@ def run(
         write_judgments(held_out, drafts / run_folder.HELD_OUT)
         write_first_pass(first_pass, folder, done.version.number)
         done, comparison = _test_on_held_out(cluster, done, serving, held_out, setup.metric, drafts)
+        offer_teaching_pairs(cluster, done.model, judged, comparison.judging, drafts)
         decision = decide(comparison, done.version.id, done.model.record.validation)
         if versions.live_number and not serving:
             decision = Decision(False, f"the record of v{versions.live_number} is lost, so the two cannot be compared")
