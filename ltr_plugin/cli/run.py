@@ -46,6 +46,10 @@ class SetupFlags:
     candidates: Annotated[
         int | None, typer.Option(help="First-pass hits to log: the widest window. Default: 100, more with collapse.")
     ] = None
+    widen: Annotated[
+        bool | None,
+        typer.Option(help="Add candidates by vectors, past queries and misspellings, if that pays."),
+    ] = None
     metric: Annotated[
         str | None, typer.Option(help="ndcg@K or ndcg_exp@K, to train and test on. Default: ndcg@10.")
     ] = None
@@ -95,6 +99,7 @@ def show_run(result: "RunResult") -> None:
             f"A search takes {latency.model_ms:.2f} ms in the engine, of a budget of {latency.budget_ms:.2f}. "
             f"The first pass alone takes {latency.first_pass_ms:.2f}."
         )
+    _show_candidates(result)
     display.line("\nLive searches, on held-out queries:")
     show_comparison(result.comparison, result.report)
     display.line(f"Files to edit and run again: {result.folder}")
@@ -135,3 +140,13 @@ def _show_how_to_rate(result: "RunResult") -> None:
         f"{result.files.get(RATING_PAGE)} and merge its download instead. Then:\n"
         f"  ltr-plugin {shlex.join(merge)}\n  ltr-plugin {shlex.join([*test, version.id, '--judgments', rated])}"
     )
+
+
+def _show_candidates(result: "RunResult") -> None:
+    found = result.candidates
+    rows = [[each.source, each.recall, each.ceiling] for each in found.rows]
+    columns = ["Source", f"Recall@{found.window}", f"Best possible {found.metric}"]
+    display.table(columns, rows, "\nCandidates, on held-out queries:")
+    for offer in found.offers:
+        display.line(offer.sentence)
+    display.line(found.advice(result.comparison.system(result.upload.version.id).value))

@@ -85,6 +85,10 @@ class Offer:
     recall: float | None = None
     gain: float | None = None
 
+    @property
+    def sentence(self) -> str:
+        return f"{'Added' if self.kept else 'Left out'} {self.source}: {self.reason}."
+
 
 @dataclass(frozen=True)
 class Candidates:

@@ -7,6 +7,7 @@ from ltr_plugin.core.model import Model
 from ltr_plugin.core.progress import task
 from ltr_plugin.core.reliability import Reliability
 from ltr_plugin.evaluation import Comparison, ResultLists
+from ltr_plugin.evaluation.ceiling import Candidates
 from ltr_plugin.report.comparison_plots import ndcg_by_depth, per_query_change
 from ltr_plugin.report.model_plots import MODEL_PLOTS, reliability_plot
 from ltr_plugin.report.page import render
@@ -21,6 +22,7 @@ def write_report(
     models: Mapping[str, Model] | None = None,
     reliabilities: Mapping[str, Reliability] | None = None,
     titles: Titles | None = None,
+    candidates: Candidates | None = None,
 ) -> None:
     """The mappings are by system name. `titles` is asked once, for the documents that the page shows."""
     with task("Drawing the report"):
@@ -31,6 +33,7 @@ def write_report(
             "comparison.html",
             script="queries.js",
             comparison=comparison,
+            candidates=candidates,
             plots=[*plots, ndcg_by_depth(comparison, lists)],
             model_plots=[drawn for drawn in model_plots if drawn],
             table=query_table(comparison, lists, titles),

@@ -31,6 +31,7 @@ from ltr_plugin.core.metrics import parse_metrics
 from ltr_plugin.core.model import SCORED_ABOVE, Model
 from ltr_plugin.core.reliability import Reliability, reliability
 from ltr_plugin.evaluation import Comparison, compare_runs
+from ltr_plugin.evaluation.ceiling import Candidates
 from ltr_plugin.evaluation.comparing import DEFAULT_METRIC, query_groups
 from ltr_plugin.evaluation.lists import ResultLists, Run
 from ltr_plugin.io.rule_files import rules_from
@@ -46,6 +47,7 @@ class SignificanceOptions(TypedDict, total=False):
 
 class CompareOptions(SourceOptions, SignificanceOptions, total=False):
     timed_queries: int
+    candidates: Candidates | None
 
 
 def compare(
@@ -68,7 +70,8 @@ def compare(
     is the first pass if it is there, else the first system. Of several `metrics`, the first is tested.
     With `rules`, each live model is also compared with each rule alone, and with all. By default the randomisation
     test has an `alpha` of 0.05, 10,000 `permutations` and the `seed` 0. If a system `needs_ratings`, the pairs that
-    should settle it go to the sheet `to_rate`. Live systems are timed on 200 `timed_queries`.
+    should settle it go to the sheet `to_rate`. Live systems are timed on 200 `timed_queries`. The report
+    also shows a run's `candidates`.
     """
     chosen, given = parse_metrics(metrics or DEFAULT_METRIC), named(systems)
     if baseline:
@@ -115,7 +118,15 @@ def compare(
         from ltr_plugin.report.comparison_page import write_report
 
         bins = {name: _reliability(model, runs[name], lists[name]) for name, model in calibrated.items()}
-        write_report(report, comparison, lists, models=models, reliabilities=bins, titles=searcher.titles)
+        write_report(
+            report,
+            comparison,
+            lists,
+            models=models,
+            reliabilities=bins,
+            titles=searcher.titles,
+            candidates=options.get("candidates"),
+        )
     if output:
         comparison.save(output)
     return comparison

@@ -39,7 +39,7 @@ class ModelSelector:
     def __init__(self, cluster: Cluster, setup: Setup, scheduler: SchedulerLike) -> None:
         """It checks its options, so as to fail before the logging and not after it."""
         self.cluster, self.setup, self.scheduler = cluster, setup, scheduler
-        self.budget = None if setup.latency_budget in (None, "none") else Budget.parse(str(setup.latency_budget))
+        self.budget = Budget.of(setup.latency_budget)
         learner = setup.learner or DEFAULT_LEARNER
         self._options = Options(learner, cluster.backend, metric=setup.metric, split=setup.split, seed=setup.seed)
         if scheduler is not None:

@@ -47,6 +47,10 @@ class Budget:
             raise InputError(f"A latency budget of {given} leaves no time for a model: it includes the first pass.")
         return budget
 
+    @classmethod
+    def of(cls, given: str | float | None) -> "Budget | None":
+        return None if given in (None, "none") else cls.parse(str(given))
+
     def ms(self, first_pass_ms: float) -> float:
         return self.amount * first_pass_ms if self.is_multiple else self.amount
 

@@ -22,6 +22,7 @@ from ltr_plugin.api.evaluation.compare import compare
 from ltr_plugin.api.evaluation.systems import FIRST_PASS
 from ltr_plugin.api.log_features import LogSummary, log_features_to
 from ltr_plugin.api.run import folder as run_folder
+from ltr_plugin.api.run.candidates import measure_candidates
 from ltr_plugin.api.run.choice import ModelSelector
 from ltr_plugin.api.run.first_pass import write_first_pass
 from ltr_plugin.api.run.folder import open_folder
@@ -30,6 +31,7 @@ from ltr_plugin.api.run.release import Decision, decide, ranks_as_first_pass, se
 from ltr_plugin.api.run.setup import RunOptions, draft_setup, requested_setup, warn_of_unused_edits, with_defaults
 from ltr_plugin.api.run.teaching import offer_teaching_pairs
 from ltr_plugin.api.run.versions import RunVersions
+from ltr_plugin.api.run.widening import check_can_widen, widen
 from ltr_plugin.backends import backend_of
 from ltr_plugin.cluster import indices
 from ltr_plugin.cluster.connection import Cluster
@@ -42,6 +44,7 @@ from ltr_plugin.core.setup import Setup
 from ltr_plugin.core.training_record import TrainingRecord
 from ltr_plugin.core.trees import Tree, Trees
 from ltr_plugin.evaluation import Comparison
+from ltr_plugin.evaluation.ceiling import Candidates
 from ltr_plugin.features.encoders import with_encoders
 from ltr_plugin.features.first_pass_check import check_first_pass
 from ltr_plugin.features.lacking_parameters import with_lacking_parameters
@@ -69,6 +72,7 @@ class RunResult:
     held_out: pd.DataFrame
     folder: Path
     files: Mapping[str, Path]
+    candidates: Candidates
 
     @property
     def report(self) -> Path:
@@ -93,6 +97,7 @@ class RunResult:
             "metrics": self.comparison.system(self.upload.version.id).metrics,
             "comparison": self.comparison.to_dict(),
             "latency": self.latency and asdict(self.latency),
+            "candidates": asdict(self.candidates),
             "features": list(model.features),
             "window": model.window,
             "training": model.record.summary(),
@@ -144,14 +149,18 @@ def run(
         seen = serving.model.seen_queries if serving else ()
         learning, held_out = set_aside(searchable, setup.split, seen, first_pass.parameters)
         check_first_pass(cluster, setup.index, first_pass, declared, learning)
+        if setup.widen:
+            check_can_widen(first_pass, declared, learning)
         setup = setup if setup.featureset else _with_suggestions(setup, cluster, described, declared, learning)
         upload = partial(versions.upload, setup, draft_setup(setup, judged, folder, cluster))
+        setup, offers = widen(setup, cluster, described, learning, None) if setup.widen else (setup, [])
         logged = _log_examples(setup, cluster, learning, drafts / run_folder.EXAMPLES)
         done, latency = selector.upload_best(drafts / run_folder.EXAMPLES, logged, upload)
         done.model.save(drafts / run_folder.MODEL)
         write_judgments(held_out, drafts / run_folder.HELD_OUT)
         write_first_pass(first_pass, folder, done.version.number)
-        done, comparison = _test_on_held_out(cluster, done, serving, held_out, setup.metric, drafts)
+        candidates = measure_candidates(cluster, setup.index, done.model, held_out, setup.metric, offers)
+        done, comparison = _test_on_held_out(cluster, done, serving, held_out, candidates, drafts)
         offer_teaching_pairs(cluster, done.model, judged, comparison.judging, drafts)
         decision = decide(comparison, done.version.id, done.model.record.validation)
         if versions.live_number and not serving:
@@ -166,7 +175,17 @@ def run(
     if serving and done.live_number == versions.live_number:
         _warn_of_unreleased_changes(serving, done)
     return RunResult(
-        done, comparison, decision.promote, decision.reason, fallback, latency, logged, held_out, folder.path, files
+        done,
+        comparison,
+        decision.promote,
+        decision.reason,
+        fallback,
+        latency,
+        logged,
+        held_out,
+        folder.path,
+        files,
+        candidates,
     )
 
 
@@ -193,7 +212,12 @@ def _log_examples(setup: Setup, cluster: Cluster, judgments: pd.DataFrame, file:
 
 
 def _test_on_held_out(
-    cluster: Cluster, done: Upload, serving: KeptSearch | None, held_out: pd.DataFrame, metric: str, drafts: Path
+    cluster: Cluster,
+    done: Upload,
+    serving: KeptSearch | None,
+    held_out: pd.DataFrame,
+    candidates: Candidates,
+    drafts: Path,
 ) -> tuple[Upload, Comparison]:
     """Search the held-out queries with the new version, the first pass and the live version."""
     version = done.version
@@ -203,7 +227,8 @@ def _test_on_held_out(
         held_out,
         systems,
         index=version.index,
-        metrics=metric,
+        metrics=candidates.metric,
+        candidates=candidates,
         baseline=systems[1],
         report=report,
         to_rate=to_rate,
@@ -230,7 +255,7 @@ def _release(
 
 def _warn_of_unreleased_changes(serving: KeptSearch, done: Upload) -> None:
     changed = {
-        "first pass": serving.first_pass != done.model.served_origin.first_pass,
+        "first pass": serving.first_pass != done.model.served_origin.first_pass.unwidened,
         "rules": list(serving.version.rules) != list(done.version.rules),
     }
     if what := " and ".join(part for part, differs in changed.items() if differs):
@@ -245,6 +270,6 @@ def _as_first_pass(model: Model) -> Model:
     origin = model.served_origin
     kept = origin.featureset.select(origin.featureset.names[:1])
     probes = tuple(replace(probe, values=probe.values[:, :1]) for probe in model.probes)
-    origin = replace(origin, featureset=kept)
+    origin = replace(origin, featureset=kept, first_pass=origin.first_pass.unwidened)
     trees, record = Trees((Tree.constant(0),)), TrainingRecord(FIRST_PASS)
     return Model(trees, tuple(kept.names), origin, origin.candidates, probes, record=record)

@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from ltr_plugin.api.run.candidates import SourceSearch
+from ltr_plugin.api.run.latency import Budget
 from ltr_plugin.cluster.batches import even_sample
 from ltr_plugin.cluster.clauses import ClauseBudget
 from ltr_plugin.cluster.connection import Cluster
 from ltr_plugin.cluster.indices import Index
 from ltr_plugin.core.errors import ClusterError
-from ltr_plugin.core.featureset import FeatureSet
+from ltr_plugin.core.facets import ALL
+from ltr_plugin.core.featureset import Feature, FeatureSet
 from ltr_plugin.core.first_pass import FirstPass
 from ltr_plugin.core.frames import Query, parameter_columns, queries_of
 from ltr_plugin.core.progress import log
@@ -23,11 +25,12 @@ from ltr_plugin.core.sources import Source
 from ltr_plugin.core.user_filters import split_first_pass
 from ltr_plugin.evaluation.ceiling import Offer
 from ltr_plugin.features.collapsing import default_candidates
+from ltr_plugin.features.costs import measure_costs
 from ltr_plugin.features.encoders import with_encoders
 from ltr_plugin.features.widening.offers import Offers, Possible
 from ltr_plugin.features.widening.sharing import Sampled, choose_sources, score_at
 
-_VALIDATION_QUERIES = 400
+_VALIDATION_QUERIES = 500
 _PAST_THE_WINDOW = 200
 _NONSENSE_QUERIES, _NONSENSE_SHARE = 15, 0.005
 
@@ -62,8 +65,13 @@ def widen(
     sampled, own_hits = [each for each in tried if isinstance(each, Sampled)], search.hits(own, queries, depth)
     wanted = search.wanted(judgments, setup.metric, queries, [own_hits, *(each.hits for each in sampled)])
     kept, measured = choose_sources(own_hits, sampled, wanted, window)
+    if kept and (limit := Budget.of(setup.latency_budget)):
+        kept = _affordable(offers, kept, queries, limit)
 
-    names = {source.name for source in kept}
+    names, slow = {source.name for source in kept}, "it takes too much of the latency budget"
+    measured = [
+        replace(each, kept=False, reason=slow) if each.kept and each.source not in names else each for each in measured
+    ]
     for each in offered:
         if isinstance(each, Possible) and each.source.name in names:
             featureset = _with_feature(featureset, each)
@@ -88,6 +96,21 @@ def _sampled(
         found = search.hits(search.alone(source, ()), _nonsense(queries, source), rank)
         noise = float(np.median([score_at(list(each.values()), rank) for each in found]))
     return Sampled(source, hits, possible.similarity, noise)
+
+
+def _affordable(offers: Offers, sources: Sequence[Source], queries: Sequence[Query], budget: Budget) -> list[Source]:
+    """Those, in order, that leave the model half of the time that the budget allows beyond the user's search."""
+    nothing, kept = replace(offers.featureset, features=(Feature("nothing", ALL),)), list[Source]()
+
+    def ms(added: Sequence[Source]) -> float:
+        first_pass, on = offers.first_pass.widened(added, offers.bounds), offers.budget
+        return measure_costs(on.cluster, on.index, nothing, first_pass, queries, offers.window, 2).first_pass_ms
+
+    own_ms = ms(())
+    for source in sources:
+        if ms([*kept, source]) <= (own_ms + budget.ms(own_ms)) / 2:
+            kept.append(source)
+    return kept
 
 
 def _nonsense(queries: Sequence[Query], source: Source) -> list[Query]:
