@@ -52,7 +52,7 @@ def trial(case: Case, pooled: pd.DataFrame) -> Trial:
     return Trial(*outcomes, lower, len(rated) - len(start), len(both) - len(start), len(found) - 1)
 
 
-def generated_cases(random: np.random.Generator) -> Iterator[Case]:
+def generated_cases(random: np.random.Generator, equal: bool = False) -> Iterator[Case]:
     """Grades from 0 to 3. Queries differ in how much is relevant, and systems in their partly shared noise."""
     while True:
         queries, documents = random.integers(60, 201), random.integers(30, 100)
@@ -63,7 +63,7 @@ def generated_cases(random: np.random.Generator) -> Iterator[Case]:
         noise, shared = random.uniform(0.6, 2), random.uniform(0, 0.9)
         errors = random.normal(size=(3, len(query)))
         errors = shared**0.5 * errors[2] + (1 - shared) ** 0.5 * errors[:2]
-        scales = noise, noise * random.uniform(0.6, 0.95)
+        scales = noise, noise if equal else noise * random.uniform(0.6, 0.95)
         yield (
             truth,
             *(truth[PAIR].assign(score=quality + scale * error) for scale, error in zip(scales, errors, strict=True)),
@@ -116,4 +116,9 @@ def figures(name: str, cases: Iterator[Case], count: int) -> Iterator[Figure]:
 def measure(options: Options) -> Iterator[Figure]:
     random, count = np.random.default_rng(0), round(COMPARISONS * options.scale)
     yield from figures("Generated", generated_cases(random), count)
+    equal = pd.DataFrame([trial(case, case[1]) for case in itertools.islice(generated_cases(random, True), count)])
+    for when, label in (("last", "after the last round"), ("fully_rated", "with both tops rated")):
+        yield Figure(
+            f"Generated, equal systems: told apart {label}", equal[when].isin(["better", "worse"]).mean(), "share"
+        )
     yield from figures("MSRD", msrd_cases(options, random), count)

@@ -5,7 +5,7 @@ import polars as pl
 
 from ltr_plugin.evaluation import significance
 from ltr_plugin.evaluation.lists import Qrels
-from ltr_plugin.evaluation.rated_sample import MIN_SAMPLE
+from ltr_plugin.evaluation.rated_sample import CAUTION, MIN_SAMPLE
 from ltr_plugin.evaluation.unjudged import UnjudgedEffect
 
 # Standard errors to spare, so that one round of rating is usually enough.
@@ -42,7 +42,8 @@ def _sample(effect: UnjudgedEffect, errors: float, query_error: float) -> pl.Dat
     change = max(abs(float(effect.likely.mean())), 0 if effect.sampled else _SMALLEST_GUESS)
     room = max((change / errors) ** 2 - query_error**2, 0)
     # A sample of the share f adds the variance `noise` * (1 - f) / f.
-    noise = sum((effect.spread * side.slope.mean() / side.hits.sum()) ** 2 * side.own for side in effect.sides)
+    spread = CAUTION * effect.spread
+    noise = sum((spread * side.slope.mean() / side.hits.sum()) ** 2 * side.own for side in effect.sides)
     count = int((hits["number"] < noise / (noise + room)).sum()) if room else len(hits)
     longest = len(hits) if len(hits) <= _ONE_SITTING else max(_FIRST_SHARE * len(hits), effect.sampled)
     return hits[: int(np.clip(count, 2 * MIN_SAMPLE, max(longest, 2 * MIN_SAMPLE)))]

@@ -89,7 +89,8 @@ def unjudged_effect(
         own = differing.filter(pl.col(other).is_null())
         best = imputation.mean_gain(hits, _BEST_LEVEL)
         best = min(best, _mean_of_the_rest(baseline, known)) if judging.kind == "deep" else best
-        sample = unjudged_mean(own["number"].to_numpy(), own["grade"].clip(0).to_numpy(), imputation.top)
+        columns = own.select("number", pl.col("grade").clip(0), pl.col("weight").abs()).to_numpy().T
+        sample = unjudged_mean(columns[0], columns[1], columns[2], imputation.top)
         if sample and 2 * significance.critical_value(sample.size, alpha) * sample.error > best:
             sample = None
         means = (sample.mean,) * 3 if sample else (0, _LIKELY_SHARE_OF_BEST * best, best)[::sign]

@@ -11,7 +11,7 @@ import ltr_plugin
 from ltr_plugin.core.metrics import Metric, Rankings
 from ltr_plugin.evaluation import Comparison, compare_runs
 from ltr_plugin.evaluation.imputation import Imputation
-from ltr_plugin.evaluation.rated_sample import random_numbers, unjudged_mean
+from ltr_plugin.evaluation.rated_sample import CAUTION, random_numbers, unjudged_mean
 from tests.generated_runs import generated_judgments, noisy_run
 
 PAIR = ["query_id", "doc_id"]
@@ -103,9 +103,9 @@ def test_a_rated_sample_estimates_the_unjudged_however_good_the_judged_are(judge
         numbers, before = random.random(600), random.random(600) < judged_before
         gains = (random.random(600) < np.where(before, 0.9, 0.3)).astype(float)
         judged = before | (numbers < 0.2) & (random.random(600) < 0.95)  # raters skip a few
-        sample = unjudged_mean(numbers, np.where(judged, gains, np.nan), 1)
-        held.append(abs(sample.mean - gains[~judged].mean()) < 1.96 * sample.error)
-        assert unjudged_mean(numbers, np.where(before, gains, np.nan), 1) is None
+        sample = unjudged_mean(numbers, np.where(judged, gains, np.nan), np.ones(600), 1)
+        held.append(abs(sample.mean - gains[~judged].mean()) < 1.96 * sample.error / CAUTION)
+        assert unjudged_mean(numbers, np.where(before, gains, np.nan), np.ones(600), 1) is None
     assert np.mean(held) >= 0.93
 
 
