@@ -55,12 +55,12 @@ def run(shop, cluster, name, tmp_path, monkeypatch, few_rounds):
     measure = run_choice.measure_costs
     monkeypatch.setattr(run_choice, "measure_costs", lambda *arguments: measure(*arguments[:-1], 0))
 
-    def run(**options):
+    def run(judgments=shop[1], **options):
         untimed = {"report": None, "timed_queries": 0}
         monkeypatch.setattr(running, "compare", lambda *given, **named: compare(*given, **named | untimed))
         defaults = {"featureset": FEATURES, "first_pass": FIRST_PASS, "time_budget": 0, "candidates": 30}
         options = defaults | {"output": tmp_path} | options
-        return ltr_plugin.run(shop[1], index=shop[0], name=name, cluster=cluster, **options)
+        return ltr_plugin.run(judgments, index=shop[0], name=name, cluster=cluster, **options)
 
     yield run
     if any(listed.version.name == name for listed in models.list_models(cluster=cluster)):
@@ -97,6 +97,24 @@ def test_an_edited_file_is_used_and_only_a_better_model_replaces_the_live_one(ru
 
 
 @pytest.mark.backends("script", "plugin")
+def test_a_better_model_on_a_shallow_pool_goes_live_once_its_pairs_are_rated(run, shop, cluster, name, tmp_path):
+    index, truth = shop
+    assert run(featureset=FEATURES[:1]).to_rate is None
+    shown = {(word, doc_id) for word in WORDS for doc_id in ids(served(cluster, index, name, word))}
+    result = run(truth[[pair in shown for pair in zip(truth["query"], truth["doc_id"], strict=True)]])
+    version = result.upload.version.id
+    assert result.comparison.system(version).outcome == "needs_ratings" and not result.promoted
+    assert result.to_dict()["to_rate"] == str(result.to_rate) == str(tmp_path / "to-rate.csv")
+
+    judgments, sheet = result.held_out, tmp_path / "asked.csv"
+    with pytest.raises(LtrError, match=r"More ratings are needed .*: rate these \d+ pairs"):
+        ltr_plugin.promote(version, judgments, to_rate=sheet, cluster=cluster)
+    assert sheet.read_text() == result.to_rate.read_text()
+    rated = truth.merge(pd.read_csv(sheet)[["query_id", "doc_id"]])
+    ltr_plugin.promote(version, ltr_plugin.merge_judgments(judgments, [rated]).judgments, cluster=cluster)
+    assert live.history(cluster, name)[-1] == result.upload.version.number
+
+
 def test_its_file_repeats_a_run_elsewhere_and_stays_with_the_version(
     run, live_cli, cluster, name, tmp_path, monkeypatch
 ):
