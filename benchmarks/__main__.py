@@ -34,6 +34,7 @@ GROUPS = {
         "learners",
         "calibration",
         "verdicts",
+        "model_bias",
         "pooling",
         "clicks.real_searches",
         "clicks.trained_on_clicks",

@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from ltr_plugin.core.agreement import agreement_of
 from ltr_plugin.core.errors import InputError, choose
 from ltr_plugin.core.metrics import Metric, parse_metrics
 from ltr_plugin.core.model import Model
-from ltr_plugin.evaluation.comparison import Comparison, Slice, SystemResult
+from ltr_plugin.evaluation.comparison import Comparison, Difference, Slice, SystemResult
 from ltr_plugin.evaluation.lists import Qrels, ResultLists, Run
+from ltr_plugin.evaluation.model_bias import ModelBias
 from ltr_plugin.evaluation.notes import judgment_notes, seen_in_training, system_notes, unjudged_notes
 from ltr_plugin.evaluation.outcomes import Changes, PairedTest
 from ltr_plugin.evaluation.settling import pairs_to_rate
@@ -23,17 +25,23 @@ MAX_SLICES = 200
 
 @dataclass(frozen=True, eq=False)
 class _Figures:
-    """One system's, for each query. `effect` is that of unjudged hits on its change from the baseline."""
+    """One system's, for each query. Its change is in doubt by the `effect` of unjudged hits and a model's `bias`."""
 
     values: np.ndarray
     on_judged_hits: np.ndarray
     judged_shares: np.ndarray
     effect: UnjudgedEffect | None
+    bias: ModelBias | None = None
 
     @classmethod
     def of(cls, metric: Metric, depth: int, lists: ResultLists, effect: UnjudgedEffect | None) -> "_Figures":
         rankings = lists.rankings
         return cls(metric(rankings), metric(rankings.condensed()), Metric("judged", depth)(rankings), effect)
+
+    def pairs_to_rate(self, difference: Difference, judged: Qrels, alpha: float) -> list[tuple[str, str]]:
+        if self.bias and difference.correction:
+            return self.bias.pairs_to_rate()
+        return pairs_to_rate(self.effect, judged, alpha) if self.effect else []
 
 
 def compare_runs(
@@ -69,6 +77,9 @@ def compare_runs(
         for name in list(lists)[1:]
     }
     figures = {name: _Figures.of(metrics[0], depth, found, effects.get(name)) for name, found in lists.items()}
+    for name in effects:
+        bias = ModelBias.of(metrics[0], depth, (lists[baseline], lists[name]), alpha)
+        figures[name] = replace(figures[name], bias=bias)
     test = PairedTest(alpha, permutations, seed)
     systems = tuple(
         replace(
@@ -83,6 +94,7 @@ def compare_runs(
     groups = query_groups(judged, by) if by else {}
     split = zip(groups.items(), _results(figures, list(groups.values()), test), strict=True)
     notes = [note for s in systems for note in system_notes(s.name, lists[s.name], s.queries_seen_in_training)]
+    notes += dict.fromkeys(note for each in figures.values() if each.bias for note in each.bias.notes)
     return Comparison(
         metric=metrics[0].label,
         depth=depth,
@@ -100,10 +112,11 @@ def compare_runs(
         collapsed_on=judged.collapsed_on,
         judging=judging,
         pairs_to_rate={
-            system.name: pairs_to_rate(effect, judged, alpha)
+            system.name: figures[system.name].pairs_to_rate(system.difference, judged, alpha)
             for system in systems
-            if system.outcome == "needs_ratings" and (effect := effects[system.name])
+            if system.difference and system.outcome == "needs_ratings"
         },
+        agreement=agreement_of(judged.frame),
     )
 
 
@@ -127,7 +140,12 @@ def _results(
     baseline, *others = figures.values()
     # Rounding makes ties of differences that are only the noise of arithmetic.
     family = [
-        Changes((each.values[rows] - baseline.values[rows]).round(12), rows, each.effect)
+        Changes(
+            (each.values[rows] - baseline.values[rows]).round(12),
+            rows,
+            each.effect,
+            each.bias.corrected(rows) if each.bias else None,
+        )
         for rows in groups
         for each in others
     ]

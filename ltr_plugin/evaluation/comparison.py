@@ -6,6 +6,7 @@ from typing import Literal
 
 import msgspec
 
+from ltr_plugin.core.agreement import Agreement
 from ltr_plugin.core.errors import InputError, choose
 from ltr_plugin.core.files import PathLike, read_json, write_json
 from ltr_plugin.core.json_types import Json, JsonObject
@@ -43,12 +44,28 @@ class UnjudgedRange:
 
 
 @dataclass(frozen=True)
+class Correction:
+    """How a change was cleared of a model's bias: by `checked` queries that people also rated, if any."""
+
+    method: Literal["prediction_powered", "unchecked"]
+    checked: int
+    uncorrected: float
+
+    @property
+    def text(self) -> str:
+        if self.method == "unchecked":
+            return "The model's grades could favour one side, and too few are checked. Without them, the change may be"
+        return f"Corrected by {self.checked:,} queries that people also rated, the change is"
+
+
+@dataclass(frozen=True)
 class Difference:
     """A system minus the baseline. `p_value` has Holm's correction; the interval from `low` to `high` has none.
 
     Where the test finds nothing, the outcome is `same` if the interval rules out a difference that matters,
     and otherwise `too_few`; `queries_needed` then estimates how many would tell. The figures count an unjudged hit as
     not relevant. Where such hits can move them, the outcome goes by `unjudged`, and may be `needs_ratings`.
+    With a `correction`, the mean, interval and p-value are for people's grades, and allow for such hits.
     """
 
     outcome: Outcome
@@ -62,6 +79,7 @@ class Difference:
     losses: int
     queries_needed: int | None = None
     unjudged: UnjudgedRange | None = None
+    correction: Correction | None = None
 
     @property
     def p_text(self) -> str:
@@ -131,6 +149,7 @@ class Comparison:
     judging: Judging | None = None
     pairs_to_rate: Mapping[str, Sequence[tuple[str, str]]] = field(default_factory=dict, repr=False)
     to_rate: str | None = None
+    agreement: Agreement | None = None
 
     @property
     def baseline(self) -> SystemResult:
@@ -181,10 +200,12 @@ class Comparison:
         labelled = " with model-labelled judgments" if self.model_labelled_by else ""
         p_value = difference.p_text if difference.p_text.startswith("<") else f"= {difference.p_text}"
         needed, metric = difference.queries_needed, self.metric + " of the collapsed list" * bool(self.collapsed_on)
+        change = f"({difference.mean:+.4f}; "
+        if found := difference.correction:
+            change = f"({found.uncorrected:+.4f}). {found.text} {difference.mean:+.4f} ("
         plain = (
             f"On {counted(self.queries)}{labelled}, {metric} goes from {self.baseline.value:.4f} to "
-            f"{system.value:.4f} ({difference.mean:+.4f}; {self.confidence} interval {difference.interval_text}; "
-            f"p {p_value})."
+            f"{system.value:.4f} {change}{self.confidence} interval {difference.interval_text}; p {p_value})."
         )
         return plain + self._with_unjudged(system) + (f" About {needed:,} queries would be needed." if needed else "")
 
@@ -205,7 +226,7 @@ class Comparison:
 
     def to_dict(self, *, per_query: bool = False) -> JsonObject:
         data = vars(self) | {key: list(map(asdict, getattr(self, key))) for key in ("systems", "slices")}
-        data["judging"] = self.judging and asdict(self.judging)
+        data |= {key: asdict(part) for key in ("judging", "agreement") if (part := getattr(self, key))}
         if not per_query:
             del data["query_ids"], data["per_query"], data["pairs_to_rate"]
         return {"format": FORMAT_VERSION, "verdict": self.verdict, "baseline": self.baseline.name, **data}

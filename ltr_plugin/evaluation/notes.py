@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping
 
-from ltr_plugin.core.frames import query_names
+import numpy as np
+
+from ltr_plugin.core.agreement import agreement_of
+from ltr_plugin.core.frames import graded_by_model, query_names
 from ltr_plugin.core.judging import Judging
 from ltr_plugin.core.model import Model
 from ltr_plugin.evaluation.lists import Qrels, ResultLists
@@ -27,10 +30,14 @@ def judgment_notes(judged: Qrels) -> list[str]:
             "the ideal list counts each group once."
         )
     if labellers := judged.labellers:
+        share = graded_by_model(judged.frame).mean()
+        which, how_far = ("The", "") if share == 1 else (f"{np.clip(share, 0.01, 0.99):.0%} of the", "to that extent ")
         notes.append(
-            f"The judgments are model-labelled ({', '.join(labellers)}): the figures measure agreement with "
-            "a model, not with people."
+            f"{which} judgments are model-labelled ({', '.join(labellers)}): {how_far}the figures measure agreement "
+            "with a model, not with people."
         )
+    if agreement := agreement_of(judged.frame):
+        notes.append(agreement.text)
     if judged.without_relevant:
         notes.append(
             f"Nothing is relevant for {judged.without_relevant:,} of {counted(len(judged))}. "

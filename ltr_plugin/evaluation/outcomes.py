@@ -9,6 +9,7 @@ from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.progress import task
 from ltr_plugin.evaluation import significance
 from ltr_plugin.evaluation.comparison import Difference, Outcome, UnjudgedRange
+from ltr_plugin.evaluation.model_bias import Corrected
 from ltr_plugin.evaluation.unjudged import UnjudgedEffect
 
 NEGLIGIBLE = 0.01
@@ -19,11 +20,15 @@ _NEGLIGIBLE_RANGE = 0.25
 
 @dataclass(frozen=True, eq=False)
 class Changes:
-    """One system's change on each of some `queries`, and the `effect` of unjudged hits on all queries."""
+    """One system's change on each of some `queries`, and the `effect` of unjudged hits on all queries.
+
+    Where a model gave some of the grades, the outcome goes by their mean as `corrected`.
+    """
 
     values: np.ndarray
     queries: np.ndarray
     effect: UnjudgedEffect | None = None
+    corrected: Corrected | None = None
 
 
 @dataclass(frozen=True)
@@ -44,11 +49,16 @@ class PairedTest:
                 advance(1)
         plain = list(map(self._difference, (each.values for each in family), significance.holm(raw), raw))
         ranges = [self._range(each, p_value) for each, p_value in zip(family, raw, strict=True)]
-        corrected = significance.holm([each.p_value if each else p for each, p in zip(ranges, raw, strict=True)])
-        return [
-            self._with_range(difference, replace(found, p_value=p_value)) if found else difference
-            for difference, found, p_value in zip(plain, ranges, corrected, strict=True)
+        deciding = [
+            changes.corrected.p_value if changes.corrected else found.p_value if found else p_value
+            for changes, found, p_value in zip(family, ranges, raw, strict=True)
         ]
+        for n, p_value in enumerate(significance.holm(deciding)):
+            if corrected := family[n].corrected:
+                plain[n] = self._with_correction(plain[n], corrected, p_value)
+            elif found := ranges[n]:
+                plain[n] = self._with_range(plain[n], replace(found, p_value=p_value))
+        return plain
 
     def _difference(self, sample: np.ndarray, p_value: float, raw: float) -> Difference:
         mean, (low, high) = float(sample.mean()), significance.confidence_interval(sample, self.alpha)
@@ -90,6 +100,21 @@ class PairedTest:
             p_value=p_value if sample_error else max(p_value, plain_p),
             hits=int(effect.hits["query"].is_in(queries).sum()),
             sampled=round(effect.sampled),
+        )
+
+    def _with_correction(self, plain: Difference, found: Corrected, p_value: float) -> Difference:
+        margin = significance.critical_value(found.size, self.alpha) * found.error
+        low, high = max(found.least - margin, -1.0), min(found.most + margin, 1.0)
+        outcome: Outcome = "too_few"
+        if p_value <= self.alpha:
+            outcome = "better" if low + high > 0 else "worse"
+        elif max(-low, high) < NEGLIGIBLE:
+            outcome = "same"
+        elif max(-found.least, found.most) > (plain.high - plain.low) / 2 or plain.outcome != "too_few":
+            outcome = "needs_ratings"
+        counts = plain.wins, plain.ties, plain.losses
+        return Difference(
+            outcome, found.likely, low, high, p_value, found.p_value, *counts, correction=found.correction
         )
 
     def _with_range(self, plain: Difference, found: UnjudgedRange) -> Difference:

@@ -74,7 +74,7 @@ def unjudged_effect(
     all_judged = all(lists.judged_share(depth) in (None, 1) for lists in (baseline, challenger))
     if all_judged or judging.kind == "positives" or metric.name == "judged":
         return None
-    shown = _shown(baseline, challenger, depth)
+    shown = shown_hits(baseline, challenger, depth)
     differing = shown.filter(pl.col("weight") != 0)
     unjudged = differing.filter(pl.col("grade").is_null())
     if unjudged.is_empty():
@@ -105,7 +105,7 @@ def unjudged_effect(
     return UnjudgedEffect(least, likely, most, tuple(sides), listed, float(known.std()) if len(known) else 0.0)
 
 
-def _shown(baseline: ResultLists, challenger: ResultLists, depth: int) -> pl.DataFrame:
+def shown_hits(baseline: ResultLists, challenger: ResultLists, depth: int) -> pl.DataFrame:
     """The hits of either top, or their groups if collapsed. `weight` is positive if the challenger ranks one higher."""
     judged = baseline.judged
     item = pl.col("group" if judged.by_group else "doc_id").alias("item")

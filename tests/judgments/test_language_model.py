@@ -1,5 +1,6 @@
 """A language model as rater: faults against a stand-in, and the protocol against a real server if one is named."""
 
+import doctest
 import json
 import os
 import threading
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 
 import ltr_plugin
 from ltr_plugin.core.errors import InputError, LtrError
-from ltr_plugin.judgments.language_model import endpoint
+from ltr_plugin.judgments.language_model import endpoint, rubric
 from ltr_plugin.judgments.language_model.rubric import Rubric, question
 from tests.conftest import Cli
 from tests.judgments.chat import completion, pair_in
@@ -90,6 +91,7 @@ def test_text_stays_data(text):
 
 
 def test_only_one_clear_grade_of_the_scale_is_read():
+    assert doctest.testmod(rubric) == (0, 2)
     twos = ["2", " 2.\n", "**Grade:** 2", "2/3", "2 - close", '```json\n{"grade": "2"}\n```', "<think>3?</think>2"]
     twos += ['{"why": "3 words",\n"grade": 2.0}', "It has 3 bulbs.\nThe grade is 2", "2\n\nIt has 3 bulbs."]
     assert [Rubric().grade_in(reply) for reply in twos] == [2] * len(twos)
