@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _SHOWN_FEATURES = 10
 
 ExamplesArgument = Annotated[Path, typer.Argument(help="Examples from log-features, or a LETOR file.")]
-WindowOption = Annotated[int | None, typer.Option(help="Hits to rescore. Default: as many as were logged, or 100.")]
+WindowOption = Annotated[int | None, typer.Option(help="Hits to rescore. Default: those logged, or 100; fewer for a shallow pool.")]
 MetricOption = Annotated[str, typer.Option(help="ndcg@K or ndcg_exp@K: the gain to train on and to stop by.")]
 SplitOption = Annotated[str, typer.Option(help="Validate on random queries (query) or on the latest (time).")]
 SeedOption = Annotated[int, typer.Option(help="The same seed gives the same model.")]
@@ -28,7 +28,9 @@ SchedulerOption = Annotated[str | None, typer.Option(help="A Dask scheduler's ad
 
 @dataclass(frozen=True)
 class TrainingOptions:
-    learner: Annotated[str, typer.Option(help=f"One of: {', '.join(LEARNERS)}.")] = DEFAULT_LEARNER
+    learner: Annotated[
+        str | None, typer.Option(help=f"{', '.join(LEARNERS)}. Default: {DEFAULT_LEARNER}; pointwise for a shallow pool.")
+    ] = None
     param: Annotated[list[str] | None, typer.Option(help="NAME=VALUE: rounds, or one of the learner's own.")] = None
     window: WindowOption = None
     metric: MetricOption = "ndcg@10"
@@ -85,6 +87,8 @@ def show_training(model: "Model") -> None:
     record = model.record
     counts, validation, stages = record.counts, record.validation, len(record.stages or ())
     assert counts and validation
+    if record.judging:
+        display.line(record.judging.finding + _treatment(model))
     size = f"{counts.trees:,} trees" if counts.trees else "a model"
     display.line(
         f"Trained {size}{f' in {stages} stage' * bool(stages)}{'s' * (stages > 1)} with {record.learner} on "
@@ -92,6 +96,7 @@ def show_training(model: "Model") -> None:
     )
     first_pass = "" if validation.first_pass is None else f", against {validation.first_pass:.4f} for the first pass"
     metric = validation.metric + " of the collapsed list" * bool(validation.collapsed_on)
+    metric += ", of its judged hits alone," * (validation.lists == "judged_hits")
     display.line(f"{metric} on {validation.queries:,} validation queries: {validation.model:.4f}{first_pass}.")
     if validation.lists == "judged" and model.origin:
         display.line("That ranks the judged documents alone. Log the first pass's candidates to see what is served.")
@@ -101,3 +106,14 @@ def show_training(model: "Model") -> None:
         display.line(f"Grades are model-labelled, by {', '.join(record.model_labellers)}.")
     if record.importance:
         display.table(["Feature", "Share of gain"], list(record.importance.items())[:_SHOWN_FEATURES])
+
+
+def _treatment(model: "Model") -> str:
+    record = model.record
+    assert record.judging and record.validation and record.params
+    weight = record.params["unjudged"]
+    if record.validation.lists == "judged" or (weight == 1 and record.judging.kind in ("deep", "positives")):
+        return ""
+    if not weight:
+        return " Training left the unjudged candidates out."
+    return f" Training gave the unjudged candidates the lowest grade, at a weight of {weight:g}."

@@ -1,10 +1,14 @@
 """How judgments were gathered, which tells what it means that a hit has no grade."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
-import pandas as pd
+
+if TYPE_CHECKING:  # a search reads a model's record, and pandas takes long to import
+    import pandas as pd
 
 Kind = Literal["shallow", "deep", "positives", "clicks"]
 # How `labelled_by` begins in judgments that were made from clicks.
@@ -22,7 +26,7 @@ _EVEN_VARIATION, _SMALLEST_POOL = 0.35, 3
 
 @dataclass(frozen=True)
 class Judging:
-    """`finding` says in a sentence what was found.
+    """`finding` says in a sentence what was found. `depth` is the median number of judged hits a query, in a pool.
 
     | `kind` | What was judged | An unjudged hit is |
     |---|---|---|
@@ -34,6 +38,7 @@ class Judging:
 
     kind: Kind
     finding: str
+    depth: int = 0
 
 
 def has_click_grades(frame: pd.DataFrame) -> bool:
@@ -59,13 +64,14 @@ def infer_judging(
     grades, counts = grades[judged], np.unique(query[judged], return_counts=True)[1]
     if not len(grades) or not np.ptp(grades) or _lists_relevant_documents(grades, counts, judged_share or 0):
         return Judging("positives", "The judgments list what is relevant, so an unjudged hit is taken not to be.")
+    low, depth = np.quantile(counts, [0.25, 0.5], method="lower").tolist()
     # Where depths are mixed the shallow queries decide, as taking them for deep is the costlier mistake.
-    if (depth := np.quantile(counts, 0.25, method="lower")) >= _DEEP_FROM:
-        pool = f"a deep pool of about {np.median(counts):.0f} hits a query"
-        return Judging("deep", f"The judgments are {pool}, so an unjudged hit is taken to be not relevant.")
-    usual = np.median(counts)
-    size = f"about {usual:.0f} hits a query" if usual < _DEEP_FROM else f"{depth} hits or fewer for many queries"
-    return Judging("shallow", f"The judgments are a shallow pool of {size}, so an unjudged hit may well be relevant.")
+    if low >= _DEEP_FROM:
+        pool = f"a deep pool of about {depth} hits a query"
+        return Judging("deep", f"The judgments are {pool}, so an unjudged hit is taken to be not relevant.", depth)
+    size = f"about {depth} hits a query" if depth < _DEEP_FROM else f"{low} hits or fewer for many queries"
+    finding = f"The judgments are a shallow pool of {size}, so an unjudged hit may well be relevant."
+    return Judging("shallow", finding, depth)
 
 
 def _lists_relevant_documents(grades: np.ndarray, counts: np.ndarray, judged_share: float) -> bool:

@@ -8,13 +8,15 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from ltr_plugin.core.json_types import Json, JsonMapping, JsonObject
+from ltr_plugin.core.judging import Judging
 
 
 @dataclass(frozen=True)
 class Validation:
     """The mean `metric` of the model and of the first pass, on queries that the trees were not fitted on.
 
-    `lists` is `candidates` where the first pass's hits were ranked, and `judged` where only judged documents were.
+    `lists` says what was ranked: the first pass's `candidates`, with the unjudged as not relevant; the `judged_hits`
+    among them; or, where no candidates were logged, the `judged` documents.
     `collapsed_on` is the field by which they were collapsed, if they were.
     """
 
@@ -93,6 +95,7 @@ class TrainingRecord(Mapping[str, Json]):
     curve: LearningCurve | None = None
     importance: dict[str, float] | None = None
     model_labellers: tuple[str, ...] | None = None
+    judging: Judging | None = None
     validation: Validation | None = None
     backend: str | None | UnsetType = UNSET
     split: str | None = None

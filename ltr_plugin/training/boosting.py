@@ -56,15 +56,16 @@ class Fold:
             self._scored = len(self.trees), added if scores is None else scores + added
         return self._scored[1]
 
-    def fit_arguments(self, matrix: np.ndarray, rounds: int, seed: int, advance: Advance) -> FitArguments:
-        config, stopping = self.config, None
+    def fit_arguments(self, edges: BinEdges, rounds: int, seed: int, advance: Advance) -> FitArguments:
+        config, matrix, stopping = self.config, binned(self.data.matrix, edges), None
         if self.validation_queries.any():
             validation = self.data.ranking_data(self.validation_rows, matrix, self.base_margin)
             # A few trees leave ties, which the first pass orders well. That luck would not carry over to a refit.
             min_rounds = _MIN_ROUNDS if config.folds > 1 else 1
             stopping = EarlyStopping(validation, self.ndcg, config.patience, advance, min_rounds)
         rows = self.data.ranking_data(self.train_rows, matrix, self.base_margin, config.unjudged)
-        return FitArguments(rows, rounds, stopping, config.tree_params, config.params, seed)
+        rising = config.rising_columns(edges or range(matrix.shape[1]))
+        return FitArguments(rows, rounds, stopping, config.tree_params, config.params, seed, rising)
 
     def fit(self, args: FitArguments, edges: BinEdges) -> Scorer:
         """Run the learner. The rows in `args` are binned by any `edges`, as a subclass must bin its own."""
@@ -95,7 +96,7 @@ def boost(
     curves, weights = list[list[float]](), list[int]()
 
     def grow(fold: Fold, fold_edges: BinEdges, max_rounds: int) -> None:
-        args = fold.fit_arguments(binned(fold.data.matrix, fold_edges), max_rounds, seed, advance)
+        args = fold.fit_arguments(fold_edges, max_rounds, seed, advance)
         scorer = fold.fit(args, fold_edges)
         assert isinstance(scorer, Trees)
         trees.append(finalize(scorer.trees, fold_edges))

@@ -2,6 +2,7 @@
 
 An unjudged candidate counts as not relevant, as it does in the metrics. Leaving it out would overstate the
 probability: judged documents were chosen for being likely, and judgments of positives alone would give 1 to all.
+A shallow pool is the exception: there it would make every hit from below the pool look irrelevant.
 """
 
 import numpy as np
@@ -13,7 +14,7 @@ from ltr_plugin.core.progress import log
 _MIN_ROWS_PER_CLASS = 10
 
 
-def fit_calibration(scores: np.ndarray, held_out: pd.DataFrame, window: int) -> Calibration | None:
+def fit_calibration(scores: np.ndarray, held_out: pd.DataFrame, window: int, judged_only: bool = False) -> Calibration | None:
     """Isotonic regression on the rows that a search would show; None if too few are relevant, or too few are not."""
     from scipy.optimize import isotonic_regression
 
@@ -21,6 +22,11 @@ def fit_calibration(scores: np.ndarray, held_out: pd.DataFrame, window: int) -> 
     min_grade = relevant_from(grades)
     ranks = held_out["rank"].to_numpy() if "rank" in held_out.columns else np.zeros(len(grades))
     shown = (ranks >= 1) & (ranks <= window) if ranks.any() else np.ones(len(grades), bool)
+    if judged_only:
+        shown = shown & ~np.isnan(grades)
+        # On a scale from 1, the lowest grade is the one for hits that are not relevant.
+        if len(scale := np.unique(grades[shown])) > 1 and scale[0] >= min_grade:
+            min_grade = float(scale[1])
     relevant = grades[shown] >= min_grade
     if min(relevant.sum(), (~relevant).sum()) < _MIN_ROWS_PER_CLASS:
         log.info(

@@ -1,14 +1,17 @@
 """The hyperparameters of one fit, and their defaults for a given amount of data."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ltr_plugin.backends.staging import Staging
 from ltr_plugin.core.json_types import JsonMapping
+from ltr_plugin.core.judging import Kind
 from ltr_plugin.training.dataset import Dataset
-from ltr_plugin.training.learners import DEFAULT_LEARNER
+from ltr_plugin.training.learners import DEFAULT_LEARNER, learner_named
 from ltr_plugin.training.learners.arguments import TreeParams
+from ltr_plugin.training.shallow import rising_features
 
 FEW_QUERIES = 2000
 MAX_STAGES = 3
@@ -17,6 +20,9 @@ _RELEVANT_ROWS_PER_LEVEL = 2500
 _MAX_LEARNING_RATE = 0.3
 # Among clicks, an unjudged candidate was never shown. At full weight the model would learn the old ranking.
 _UNSHOWN_WEIGHT = 0.05
+# Below a shallow pool, this tells only where no judged row is alike. In pairs, even so little would teach the old order.
+_BELOW_POOL_WEIGHT = 0.01
+_SHALLOW_POOL_DEPTH = 5
 
 
 @dataclass(frozen=True)
@@ -26,7 +32,8 @@ class TrainingConfig:
     `prior` is how strongly boosting starts from the first pass's score: 1 is the best fit of that score alone.
     `stages` is the most to fit within the back end's `staging`, or 0 to fit without that constraint. With several
     `folds`, cross-validation chooses the number of rounds. The last rounds are dropped if together they add no more
-    NDCG than `tolerance`.
+    NDCG than `tolerance`. `judged_only` measures the model on judged hits alone. The score may not fall as one of
+    the `rising` features grows.
     """
 
     features: tuple[str, ...]
@@ -42,6 +49,12 @@ class TrainingConfig:
     staging: Staging | None = None
     folds: int = 1
     tolerance: float = 0.0
+    judged_only: bool = False
+    rising: tuple[str, ...] = ()
+
+    def rising_columns(self, columns: Iterable[int]) -> tuple[int, ...]:
+        """The places of the `rising` features among these columns of `features`."""
+        return tuple(place for place, column in enumerate(columns) if self.features[column] in self.rising)
 
     def with_max_rounds(self, rounds: int) -> "TrainingConfig":
         """Fewer rounds that get about as far: the learning rate grows by (old rounds / new rounds)^0.65."""
@@ -66,12 +79,27 @@ def default_folds(size: DataSize) -> int:
     return next((folds for rows, folds in _FOLDS_BY_ROWS if size.rows <= rows and size.queries < FEW_QUERIES), 1)
 
 
-def default_config(data: Dataset, window: int, size: DataSize) -> TrainingConfig:
-    """Few queries get shallow, slow, randomised trees that start from the first pass.
+def default_config(
+    data: Dataset, window: int, size: DataSize, kind: Kind | None, learner: str | None
+) -> TrainingConfig:
+    """`data` may be a sample of examples of that `size`. `kind` is how its unjudged rows are to be taken.
 
-    `data` may be a sample of examples of that `size`.
+    A shallow pool is learned by regression, since whole pages of good or bad hits teach it too, though they have no
+    pairs. That needs deeper trees, to tell queries apart as well as hits.
     """
-    config = TrainingConfig(data.names, window, unjudged=_UNSHOWN_WEIGHT if data.from_clicks else 1.0)
+    config = _for_size(data, window, size)
+    if kind != "shallow":
+        return replace(config, learner=learner or config.learner, unjudged=_UNSHOWN_WEIGHT if kind == "clicks" else 1.0)
+    config = replace(config, learner=learner or "pointwise", judged_only=True, rising=rising_features(data))
+    if not learner_named(config.learner).pointwise:
+        return replace(config, unjudged=0.0)
+    tree_params = replace(config.tree_params, max_depth=max(config.tree_params.max_depth, _SHALLOW_POOL_DEPTH))
+    return replace(config, unjudged=_BELOW_POOL_WEIGHT, tree_params=tree_params)
+
+
+def _for_size(data: Dataset, window: int, size: DataSize) -> TrainingConfig:
+    """Few queries get small, slow, randomised trees that start from the first pass."""
+    config = TrainingConfig(data.names, window)
     if size.queries >= FEW_QUERIES:
         return replace(config, tree_params=TreeParams(6, 0.15, reg_lambda=5.0), stages=MAX_STAGES)
     # From 1 to 3: more relevant rows bear deeper trees and larger steps.

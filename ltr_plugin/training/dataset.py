@@ -21,7 +21,6 @@ from ltr_plugin.training.learners.arguments import RankingData, offsets_of
 # Beyond this a number is no measurement: the plugin gives the largest float for a word that it has not seen.
 _CLIP_FROM = 1e37
 _PAST_WINDOW = np.float32(-3e38)
-_CLICK_LABEL = "clicks:"
 _BY_ROW = ("query", "matrix", "relevance", "gain", "weight", "rank", "score", "own_score")
 # From the scores of some queries' rows to each query's metric.
 Evaluator = Callable[[np.ndarray], np.ndarray]
@@ -37,6 +36,7 @@ class Dataset:
     `has_candidates` tells that the rows are the first pass's hits. `clipped_features` held the largest float.
     Where the lists are collapsed, `group` numbers each query's groups. A row that only has its group's grade counts
     in the metric, but has no weight: a model learns neither that it is irrelevant, nor that all variants are alike.
+    With `judged_only`, the metric leaves out the rows that have no grade of their own.
     """
 
     names: tuple[str, ...]
@@ -56,8 +56,8 @@ class Dataset:
     texts: np.ndarray
     dates: pd.Series | None
     ideal_dcg: np.ndarray
-    from_clicks: bool = False
     group: np.ndarray | None = None
+    judged_only: bool = False
 
     def __len__(self) -> int:
         return len(self.query)
@@ -65,6 +65,11 @@ class Dataset:
     @property
     def queries(self) -> int:
         return len(self.ids)
+
+    @cached_property
+    def judged(self) -> np.ndarray:
+        """Whether each row has a grade to learn from."""
+        return ~np.isnan(self.relevance) & (self.weight > 0)
 
     @cached_property
     def first_pass_column(self) -> int | None:
@@ -150,6 +155,9 @@ class Dataset:
         return own._ndcg(queries, kept)(np.nan_to_num(self.own_score[kept], nan=-1))
 
     def _ndcg(self, queries: np.ndarray, kept: np.ndarray) -> Evaluator:
+        if self.judged_only and (judged := self.judged[kept]).any() and not judged.all():
+            ndcg = self._ndcg(queries, kept & self.judged)
+            return lambda scores: ndcg(scores[judged])
         grades, rank, ideal = self.relevance[kept], self.rank[kept], self.ideal_dcg[queries]
         depth, exponential = self.metric.depth, self.metric.name == "ndcg_exp"
         if self.group is not None:
@@ -170,8 +178,8 @@ def prepare(examples: pd.DataFrame, metric: str | Metric = "ndcg@10", names: Seq
     if examples.empty or examples["query_id"].hasnans:
         raise InputError("The examples have no rows." if examples.empty else "Some examples have no query_id.")
     query, ids = pd.factorize(examples["query_id"], sort=True)
-    relevance, weight = _numbers(examples, "relevance", np.nan), _numbers(examples, "weight", 1)
-    rank, score = _numbers(examples, "rank", 0).astype(np.int32), _numbers(examples, "score", 0).astype(np.float32)
+    relevance, weight = numbers_in(examples, "relevance", np.nan), numbers_in(examples, "weight", 1)
+    rank, score = numbers_in(examples, "rank", 0).astype(np.int32), numbers_in(examples, "score", 0).astype(np.float32)
     if (weight < 0).any():
         raise InputError(f"The examples' row {int(np.argmax(weight < 0)) + 1} has a negative weight.")
     origin, exponential = origin_of(examples), metric.name == "ndcg_exp"
@@ -190,7 +198,6 @@ def prepare(examples: pd.DataFrame, metric: str | Metric = "ndcg@10", names: Seq
     gain = gains(relevance[order] - lowest, exponential)
     matrix, clipped = _clip_huge_values(np.ascontiguousarray(feature_matrix(examples, names).T.take(order, axis=1).T))
     by_name = {feature.name: feature for feature in origin.featureset.features} if origin else {}
-    sources = examples["labelled_by"].unique() if "labelled_by" in examples.columns else ()
     return Dataset(
         names=names,
         features=tuple(by_name[name] for name in names) if origin else None,
@@ -204,12 +211,11 @@ def prepare(examples: pd.DataFrame, metric: str | Metric = "ndcg@10", names: Seq
         weight=weight[order].astype(np.float32),
         rank=rank[order],
         score=score[order],
-        own_score=(_numbers(examples, OWN_SCORE, np.nan) if OWN_SCORE in examples else score)[order].astype(np.float32),
+        own_score=(numbers_in(examples, OWN_SCORE, np.nan) if OWN_SCORE in examples else score)[order].astype(np.float32),
         ids=np.asarray(ids, object),
         texts=_texts(examples, query, ids),
         dates=examples["date"].groupby(query).max() if "date" in examples.columns else None,
         ideal_dcg=ideal_dcg(*ideal_rows, len(ids), metric.depth, exponential),
-        from_clicks=any(str(source).startswith(_CLICK_LABEL) for source in sources),
         group=None if group is None else group[order],
     )
 
@@ -237,11 +243,11 @@ def _groups(
     names = group_names(examples)
     numbers, distinct = pd.factorize(names)
     group, pairs = pd.factorize(query * len(distinct) + numbers)
-    shared, best = group_grades(group, relevance, _numbers(examples, GROUP_RELEVANCE, np.nan))
+    shared, best = group_grades(group, relevance, numbers_in(examples, GROUP_RELEVANCE, np.nan))
     return group, np.where(names == NO_GROUP, np.nan, shared[group]), (pairs // len(distinct), best)
 
 
-def _numbers(examples: pd.DataFrame, column: str, default: float) -> np.ndarray:
+def numbers_in(examples: pd.DataFrame, column: str, default: float) -> np.ndarray:
     if column not in examples.columns:
         return np.full(len(examples), default, np.float64)
     try:

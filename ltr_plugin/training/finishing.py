@@ -41,14 +41,14 @@ def finish(source: ExampleSource, examples: pd.DataFrame, fit: Fit) -> Model:
         model=float(ndcg(model.served(scores, data.score[rows])).mean()),
         first_pass=float(data.first_pass_ndcg(fit.validation_queries).mean()) if data.score.any() else None,
         queries=int(fit.validation_queries.sum()),
-        lists="candidates" if data.has_candidates else "judged",
+        lists=("judged_hits" if data.judged_only else "candidates") if data.has_candidates else "judged",
         collapsed_on=collapsed_on(examples),
     )
     labels = pd.DataFrame({"relevance": data.relevance[rows], "rank": data.rank[rows] * data.has_candidates})
     return replace(
         model,
         probes=sample_probes(examples, origin.featureset.names, source.options.seed) if origin else (),
-        calibration=fit_calibration(scores, labels, model.window),
+        calibration=fit_calibration(scores, labels, model.window, data.judged_only),
         seen_queries=query_hashes({*data.texts, *source.outline.texts}),
         record=_record(source, examples, fit, validation),
     )
@@ -64,6 +64,8 @@ def _record(source: ExampleSource, examples: pd.DataFrame, fit: Fit, validation:
     options, config, learner = source.options, fit.config, learner_named(fit.config.learner)
     trees, rows = fit.scorer.trees if isinstance(fit.scorer, Trees) else (), source.count_rows(config.window)
     own_params = {name: getattr(config, name) for name in ("rounds", "patience", "folds", "prior", "unjudged")}
+    if config.rising and learner.library == "xgboost":
+        own_params["rising"] = [name for name in config.features if name in config.rising]
     return TrainingRecord(
         learner=config.learner,
         params=(vars(config.tree_params) if learner.boosted else {}) | own_params | dict(config.params),
@@ -86,6 +88,7 @@ def _record(source: ExampleSource, examples: pd.DataFrame, fit: Fit, validation:
         # Of the boosted trees alone: the prior's tree would dwarf them.
         importance=importance(trees[-sum(fit.stages) :], fit.data.names),
         model_labellers=tuple(model_labellers(examples)),
+        judging=source.judging,
         validation=validation,
         backend=options.backend,
         split=options.split if options.validation is None else "given",

@@ -54,7 +54,7 @@ def fit(
     make_fold: FoldFactory = Fold,
 ) -> Fit:
     """Fit once for each mask of validation queries. The trees are the last fold's, or with `refit` fitted on all."""
-    data = data.within(config.window).on_features(config.features)
+    data = replace(data.within(config.window).on_features(config.features), judged_only=config.judged_only)
     boosted = learner_named(config.learner).boosted
     masks = [*validation, *[np.zeros(data.queries, bool)] * refit] if boosted else validation[:1]
     folds = [make_fold(data, config, mask) for mask in masks]
@@ -74,7 +74,7 @@ def fit(
 
 def _fit_network(fold: Fold, seed: int) -> Fit:
     with task("Training") as advance:
-        args = fold.fit_arguments(fold.data.matrix, fold.config.rounds, seed, advance)
+        args = fold.fit_arguments({}, fold.config.rounds, seed, advance)
         scorer = fold.fit(args, {})
     stopping, queries = args.early_stopping, fold.validation_queries
     assert stopping

@@ -10,11 +10,13 @@ from ltr_plugin.backends import backend_named
 from ltr_plugin.core.errors import InputError, UnsupportedError
 from ltr_plugin.core.examples import origin_of
 from ltr_plugin.core.json_types import JsonMapping, JsonObject
+from ltr_plugin.core.judging import Judging, Kind
 from ltr_plugin.core.model import DEFAULT_WINDOW
 from ltr_plugin.core.progress import log
 from ltr_plugin.training.config import MAX_STAGES, DataSize, TrainingConfig, default_config, default_folds
 from ltr_plugin.training.dataset import Dataset, training_metric
 from ltr_plugin.training.learners import DEFAULT_LEARNER, learner_named
+from ltr_plugin.training.shallow import trusted_window
 
 _ROUNDS_NAMES = ("rounds", "n_estimators", "num_boost_round", "num_iterations", "iterations", "epochs")
 _OWN_PARAMS = dict.fromkeys(_ROUNDS_NAMES, "rounds") | {"early_stopping_rounds": "patience"}
@@ -26,7 +28,7 @@ _EPOCHS, _EPOCH_PATIENCE = 200, 20
 class Options:
     """docs/training.md describes them. They are checked here, before any long work."""
 
-    learner: str = DEFAULT_LEARNER
+    learner: str | None = None
     backend: str | None = None
     params: JsonMapping | None = None
     window: int | None = None
@@ -38,8 +40,9 @@ class Options:
     validation: pd.DataFrame | None = None
 
     def __post_init__(self) -> None:
-        boosted = learner_named(self.learner).boosted
+        boosted = self.boosted
         training_metric(self.metric)
+        _unjudged_weight(self.unjudged)
         if not 0 <= self.seed < 2**31 - MAX_STAGES:
             raise InputError(f"The seed must be from 0 to {2**31 - MAX_STAGES - 1}, not {self.seed}.")
         if (backend := backend_named(self.backend)).staging and not boosted:
@@ -48,13 +51,28 @@ class Options:
                 "another learner, or train with `--backend plugin` or `--backend client`."
             )
 
+    @property
+    def boosted(self) -> bool:
+        return learner_named(self.learner or DEFAULT_LEARNER).boosted
+
     def for_examples(self, examples: pd.DataFrame) -> "Options":
-        """With the back end and the window that they were logged with, where none is given."""
+        """With the back end that they were logged with, where none is given."""
         origin = origin_of(examples)
         backend = self.backend.lower() if self.backend else origin.backend if origin else None
         if origin:
             backend_named(backend).check_first_pass(origin.first_pass)
-        return replace(self, backend=backend, window=window_for(examples, self.window))
+        return replace(self, backend=backend)
+
+    def widest_window(self, examples: pd.DataFrame, judging: Judging | None) -> int:
+        """The one given, or else all the candidates that a model of these judgments can be trusted with."""
+        window = window_for(examples, self.window)
+        if self.window or not judging or self._kind(judging) != "shallow":
+            return window
+        return trusted_window(examples, judging, window)
+
+    def _kind(self, judging: Judging | None) -> Kind | None:
+        """Whoever gives the unjudged their full weight says that nothing relevant was missed."""
+        return judging.kind if judging and _unjudged_weight(self.unjudged) != 1 else None
 
     def with_validation(self, examples: pd.DataFrame) -> pd.DataFrame:
         """The examples, followed by the validation examples if there are any."""
@@ -71,23 +89,26 @@ class Options:
     def folds(self, size: DataSize) -> int:
         own = _split_params(self.params or {})[0]
         # Whoever sets the rounds wants one plain fit.
-        single = "rounds" in own or not learner_named(self.learner).boosted
+        single = "rounds" in own or not self.boosted
         return own.get("folds", 1 if single else default_folds(size))
 
-    def config(self, data: Dataset, size: DataSize) -> TrainingConfig:
-        """`size` is that of all the examples, of which `data` may be a sample."""
-        config, staging = default_config(data, self.window or DEFAULT_WINDOW, size), backend_named(self.backend).staging
+    def config(self, data: Dataset, size: DataSize, window: int, judging: Judging | None) -> TrainingConfig:
+        """`size` and `judging` are those of all the examples, of which `data` may be a sample."""
+        kind, weight = self._kind(judging), _unjudged_weight(self.unjudged)
+        if kind == "shallow" and not np.isnan(data.relevance[data.rescored(window)]).any():
+            kind = None
+        config, staging = default_config(data, window, size, kind, self.learner), backend_named(self.backend).staging
         own, params = _split_params(self.params or {})
         if "stages" in own and not staging:
             raise InputError("The parameter stages belongs to the script back end. Add `--backend script`.")
-        if not learner_named(self.learner).boosted:
+        if not self.boosted:
             config = replace(config, rounds=_EPOCHS, patience=_EPOCH_PATIENCE, prior=0.0)
         config = replace(
             config,
             features=self._usable_features(data),
-            learner=self.learner,
             params=params,
-            unjudged=_unjudged_weight(self.unjudged, config.unjudged),
+            unjudged=config.unjudged if weight is None else weight,
+            judged_only=config.judged_only or weight == 0,
             stages=config.stages if staging else 0,
             staging=staging,
             folds=self.folds(size),
@@ -95,7 +116,7 @@ class Options:
         return replace(config, **own)
 
     def _usable_features(self, data: Dataset) -> tuple[str, ...]:
-        too_large = () if learner_named(self.learner).boosted else data.clipped_features
+        too_large = () if self.boosted else data.clipped_features
         reasons = dict.fromkeys(too_large, "it holds the largest float, which only trees can take")
         backend = backend_named(self.backend)
         for feature in data.features or ():
@@ -138,8 +159,11 @@ def _split_params(params: JsonMapping) -> tuple[JsonObject, JsonObject]:
     return own, others
 
 
-def _unjudged_weight(unjudged: str | float, auto: float) -> float:
-    named = {"auto": auto, "lowest": 1.0, "drop": 0.0}
+def _unjudged_weight(unjudged: str | float) -> float | None:
+    """None for `auto`."""
+    if str(unjudged).lower() == "auto":
+        return None
+    named = {"lowest": 1.0, "drop": 0.0}
     try:
         weight = float(named.get(str(unjudged).lower(), unjudged))
     except ValueError:

@@ -14,6 +14,7 @@ from ltr_plugin.training.config import TrainingConfig
 from ltr_plugin.training.cost_model import CostModel
 from ltr_plugin.training.fitting import Fit
 from ltr_plugin.training.importance import importance
+from ltr_plugin.training.shallow import with_expected_grades
 from ltr_plugin.training.trials import Trials
 
 WINDOWS = (10, 15, 20, 30, 50, 75, 100, 150, 200, 300, 500)
@@ -52,7 +53,7 @@ class FeatureSubset:
     def of(cls, fit: Fit) -> "FeatureSubset":
         data, widest, best = fit.data, fit.config.window, fit.best_round
         windows = [window for window in WINDOWS if window < widest and data.has_candidates] + [widest]
-        by_window = {size: float(data.evaluator(fit.validation_queries, size)(fit.scores).mean()) for size in windows}
+        by_window = _by_window(fit, windows)
         counts = {best, min(best, 20)} - {0} if isinstance(fit.scorer, Trees) else set()
         losses = {count: max(fit.curve[best - 1] - fit.curve[count - 1], 0) for count in counts}
         return cls(fit.config.features, by_window, losses or {1: 0.0}, fit.ndcg)
@@ -60,6 +61,15 @@ class FeatureSubset:
     @property
     def ndcg(self) -> float:
         return self.by_window[max(self.by_window)]
+
+
+def _by_window(fit: Fit, windows: Sequence[int]) -> dict[int, float]:
+    """Judged hits cannot show the worth of a window past the pool, so there the model's own estimate stands in."""
+    data = fit.data.of_queries(np.flatnonzero(fit.validation_queries))
+    lists = with_expected_grades(data, fit.scores) if data.judged_only else data
+    ndcg = {size: float(lists.evaluator(np.ones(data.queries, bool), size)(fit.scores).mean()) for size in windows}
+    scale = float(fit.ndcg.mean()) / (ndcg[windows[-1]] or 1) if data.judged_only else 1
+    return {size: value * scale for size, value in ndcg.items()}
 
 
 def backward_elimination(

@@ -7,10 +7,12 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 
+from ltr_plugin.core.judging import Judging
 from ltr_plugin.training.boosting import Fold, FoldFactory
 from ltr_plugin.training.config import DataSize, TrainingConfig
 from ltr_plugin.training.dataset import Dataset, prepare
-from ltr_plugin.training.options import Options, window_for
+from ltr_plugin.training.options import Options
+from ltr_plugin.training.shallow import judging_of
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,15 @@ class ExampleSource(Protocol):
     """`outline` has every query, with at least its lowest and highest grades. `workers` is None in one process."""
 
     options: Options
+    judging: Judging | None
     window: int
     outline: Dataset
     size: DataSize
     workers: int | None
+
+    def config(self, data: Dataset) -> TrainingConfig:
+        """What the options ask for, given some of the examples."""
+        return self.options.config(data, self.size, self.window, self.judging)
 
     def count_rows(self, window: int) -> RowCounts: ...
 
@@ -58,9 +65,10 @@ class LocalSource(ExampleSource):
     """All the examples, in this process."""
 
     def __init__(self, examples: pd.DataFrame, options: Options) -> None:
-        self.options, self.window = options.for_examples(examples), window_for(examples, options.window)
-        self.frame = options.with_validation(examples)
+        self.options, self.frame = options.for_examples(examples), options.with_validation(examples)
         self.outline = data = prepare(self.frame, options.metric, options.features)
+        self.judging = judging_of(examples)
+        self.window = options.widest_window(examples, self.judging)
         self.size, self.workers = DataSize(data.queries, len(data), int(np.count_nonzero(data.gain))), None
 
     def count_rows(self, window: int) -> RowCounts:

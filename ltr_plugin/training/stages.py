@@ -51,7 +51,8 @@ def _pilot_fit(fold: Fold, seed: int) -> tuple[Sequence[Tree], np.ndarray]:
     kept = fold.train_rows & chosen[data.query]
     rows = data.ranking_data(kept if kept.any() else fold.train_rows, data.matrix, fold.base_margin, config.unjudged)
     tree_params = replace(config.tree_params, learning_rate=min(0.3, 3 * config.tree_params.learning_rate))
-    args = FitArguments(rows, _PILOT_ROUNDS, None, tree_params, config.params, seed)
+    rising = config.rising_columns(range(len(data.names)))
+    args = FitArguments(rows, _PILOT_ROUNDS, None, tree_params, config.params, seed, rising)
     scorer = learner_named(config.learner).fit(args)
     assert isinstance(scorer, Trees)
     return scorer.trees, rows.matrix[:: max(1, len(rows) // _SAMPLE_ROWS)]

@@ -108,7 +108,6 @@ def explore(
     seconds: float,
     costs: Sequence[MeasuredCosts] = (),
     budget_ms: float | None = None,
-    tune_objective: bool = True,
 ) -> Study:
     """Select features, then tune hyperparameters, for about `seconds`. `Study.train` then fits a choice.
 
@@ -118,7 +117,7 @@ def explore(
     """
     started, options, examples, tunes = time.monotonic(), source.options, split(source), budget_ms is None
     data, validation = examples.data.within(source.window), examples.validation
-    config = options.config(data, source.size)
+    config = source.config(data)
     inlined = {data.names[column] for column in inlined_columns(data.features or ())}
     cost_model = CostModel(costs, options.backend, inlined if config.stages else ()) if costs else None
     if cost_model and budget_ms is not None:
@@ -136,7 +135,11 @@ def explore(
     if trials.sampled and tunes:
         with task("Checking the choice on all queries"):
             best = selection.confirmed(best, subsets, Trials(data, validation, options.seed, sampled=False), config)
-    config, tuning = tune(trials, replace(config, features=best.features), started + seconds * tunes, tune_objective)
+    # Judged hits cannot show how another objective would do below the pool. Clicks would vote for the order they saw.
+    tunes_objective = options.learner is None and not config.judged_only
+    tunes_weight = options.unjudged == "auto" and config.unjudged == 1
+    config = replace(config, features=best.features)
+    config, tuning = tune(trials, config, started + seconds * tunes, tunes_objective, tunes_weight)
     depth = config.tree_params.max_depth * learner_named(config.learner).boosted
     frontier = selection.pareto_frontier(subsets, cost_model, depth) if cost_model else []
     return Study(data, config, tuning, best, frontier, cost_model, partial(train_model, source))

@@ -28,7 +28,7 @@ def train_model(
     The configuration follows from the source's options, unless a study has `selected` one. `costs` are the features'.
     """
     options, examples = source.options, split(source, selected)
-    config = selected or options.config(examples.data, source.size)
+    config = selected or source.config(examples.data)
     refit = _refits(source, config, selected is not None)
     fitted = fit(examples.data, config, examples.validation, options.seed, refit, costs, source.fold_factory(config))
     return finish(source, examples.frame, fitted)

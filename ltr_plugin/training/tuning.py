@@ -20,7 +20,7 @@ MAX_TRIALS = 40
 
 
 def tune(
-    trials: Trials, default: TrainingConfig, deadline: float, tune_objective: bool = True
+    trials: Trials, default: TrainingConfig, deadline: float, tune_objective: bool = True, tune_weight: bool = True
 ) -> tuple[TrainingConfig, TuningSummary]:
     """The best configuration found by the deadline, if it beats the default by more than chance would.
 
@@ -36,7 +36,7 @@ def tune(
         study = optuna.create_study(
             direction="maximize", sampler=optuna.samplers.TPESampler(n_startup_trials=6, seed=trials.seed)
         )
-        tried = _search(study, trials, default, learners, deadline)
+        tried = _search(study, trials, default, learners, tune_weight, deadline)
     finally:
         optuna.logging.set_verbosity(verbosity)
     config, ndcg = max(tried, key=lambda trial: trial[1].mean())
@@ -48,7 +48,7 @@ def tune(
 
 
 def _search(
-    study: optuna.Study, trials: Trials, default: TrainingConfig, learners: tuple[str, ...], deadline: float
+    study: optuna.Study, trials: Trials, default: TrainingConfig, learners: tuple[str, ...], tune_weight: bool, deadline: float
 ) -> list[tuple[TrainingConfig, np.ndarray]]:
     """Each configuration tried, with each validation query's NDCG. The default is first, then one change at a time."""
     start = vars(default.tree_params) | {name: getattr(default, name) for name in ("learner", "unjudged", "prior")}
@@ -59,7 +59,7 @@ def _search(
     with task("Tuning", MAX_TRIALS) as advance:
         while not tried or (len(study.trials) < MAX_TRIALS and time.monotonic() + longest < deadline):
             trial, started = study.ask(), time.monotonic()
-            config = _suggested(trial, trials, default, learners)
+            config = _suggested(trial, trials, default, learners, tune_weight)
             try:
                 tried.append((config, trials.fit(config).ndcg))
                 study.tell(trial, float(tried[-1][1].mean()))
@@ -73,7 +73,7 @@ def _search(
 
 
 def _suggested(
-    trial: optuna.Trial, trials: Trials, default: TrainingConfig, learners: tuple[str, ...]
+    trial: optuna.Trial, trials: Trials, default: TrainingConfig, learners: tuple[str, ...], tune_weight: bool
 ) -> TrainingConfig:
     data, defaults = trials.data, default.tree_params
 
@@ -92,9 +92,9 @@ def _suggested(
     )
     config = replace(default, tree_params=tree_params, learner=trial.suggest_categorical("learner", learners))
     unjudged = np.isnan(data.relevance)
-    # With positives alone, the unjudged are the only negatives. Clicks would vote for the ranking that they saw.
-    if unjudged.any() and not data.from_clicks and np.ptp(data.gain[~unjudged]):
+    # With positives alone, the unjudged are the only negatives.
+    if tune_weight and unjudged.any() and np.ptp(data.gain[~unjudged]):
         config = replace(config, unjudged=trial.suggest_categorical("unjudged", (1.0, 0.3, 0.0)))
-    if data.on_features(default.features).first_pass_column is not None:
+    if not default.judged_only and data.on_features(default.features).first_pass_column is not None:
         config = replace(config, prior=trial.suggest_categorical("prior", (0.0, 0.5, 1.0)))
     return config

@@ -43,7 +43,7 @@ class ReadingOptions(TypedDict, total=False):
 class FittingOptions(TypedDict, total=False):
     """docs/training.md describes them."""
 
-    learner: str
+    learner: str | None
     params: JsonMapping | None
     window: int | None
     metric: str

@@ -84,9 +84,12 @@ class Scan:
     locations: pd.DataFrame
     totals: Totals
 
-    def fetch(self, client: Client, ids: np.ndarray) -> pd.DataFrame:
+    def fetch(self, client: Client, ids: np.ndarray, *, features: bool = True) -> pd.DataFrame:
         """All the rows of these queries."""
-        return client.compute(self._frames([ids])[0]).result()
+        return client.compute(self._frames([ids], features)[0]).result()
+
+    def shuffled_ids(self, seed: int) -> np.ndarray:
+        return np.random.default_rng(seed).permutation(self.locations["query_id"].unique())
 
     def distribute(
         self, client: Client, groups: Sequence[np.ndarray], addresses: Sequence[str], prepare: Callable[..., object]
@@ -101,9 +104,9 @@ class Scan:
         group = (sizes.cumsum() - sizes) * count // sizes.sum()
         return [part.index.to_numpy() for _, part in sizes.groupby(group)]
 
-    def _frames(self, groups: Sequence[np.ndarray]) -> list[Delayed]:
+    def _frames(self, groups: Sequence[np.ndarray], features: bool = True) -> list[Delayed]:
         """For each group of query ids, a frame of all their rows. Each row group is read once."""
-        frames = [delayed(row_group.read)() for row_group in self.examples.row_groups]
+        frames = [delayed(row_group.read)(features=features) for row_group in self.examples.row_groups]
         numbers = np.repeat(np.arange(len(groups)), [len(ids) for ids in groups])
         group = self.locations["query_id"].map(pd.Series(numbers, index=np.concatenate(groups)))
         parts: list[list[Delayed]] = [[] for _ in groups]

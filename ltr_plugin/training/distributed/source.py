@@ -17,11 +17,13 @@ from ltr_plugin.training.dataset import Dataset, prepare
 from ltr_plugin.training.distributed.fold import DaskFold, Partitions
 from ltr_plugin.training.distributed.row_groups import ParquetExamples, scan
 from ltr_plugin.training.options import Options, window_for
+from ltr_plugin.training.shallow import judging_of
 from ltr_plugin.training.sources import ExampleSource, RowCounts, SplitExamples
 
 SAMPLE_ROWS = 400_000
 _SAMPLE_SHARE = 0.3
 _MIN_QUERIES_FOR_TRIALS = 3000
+_QUERIES_FOR_JUDGING = 3000
 _PARTITION_ROWS = 1_000_000
 # Every partition clips the plugin's "no value", the largest float, to the same number.
 _CLIP_AT = 1e30
@@ -31,8 +33,13 @@ class DaskSource(ExampleSource):
     """This process holds a few rows of each query, the validation queries, and a sample of the others."""
 
     def __init__(self, client: Client, addresses: Sequence[str], examples: ParquetExamples, options: Options) -> None:
-        self.options, self.window = options.for_examples(examples.header), window_for(examples.header, options.window)
-        self.client, self.scan = client, scan(client, examples, self.window)
+        self.options, logged = options.for_examples(examples.header), window_for(examples.header, options.window)
+        self.client, self.scan = client, scan(client, examples, logged)
+        some = self.scan.fetch(client, self.scan.shuffled_ids(options.seed)[:_QUERIES_FOR_JUDGING], features=False)
+        self.judging = judging_of(some)
+        self.window = options.widest_window(some, self.judging)
+        if self.window != logged:
+            self.scan = scan(client, examples, self.window)
         self.outline, self.totals = prepare(self.scan.outline, options.metric), self.scan.totals
         self.size = DataSize(self.outline.queries, self.totals.in_window, self.totals.relevant)
         lowest = min(0, self.scan.outline["relevance"].min())
@@ -67,7 +74,7 @@ class DaskSource(ExampleSource):
 def sample_for_trials(client: Client, examples: ParquetExamples, seed: int) -> pd.DataFrame:
     """Random queries with all their rows: enough of them for choices that hold for the rest."""
     scanned = scan(client, examples, window_for(examples.header, None))
-    ids = np.random.default_rng(seed).permutation(scanned.locations["query_id"].unique())
+    ids = scanned.shuffled_ids(seed)
     return scanned.fetch(client, ids[: max(_MIN_QUERIES_FOR_TRIALS, int(len(ids) * SAMPLE_ROWS / scanned.totals.rows))])
 
 

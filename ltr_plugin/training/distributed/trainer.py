@@ -11,14 +11,14 @@ from ltr_plugin.core.model import Model
 from ltr_plugin.core.progress import task
 from ltr_plugin.training.config import TrainingConfig
 from ltr_plugin.training.distributed.workers import Scheduler, dask_workers
-from ltr_plugin.training.learners import LEARNERS, learner_named
+from ltr_plugin.training.learners import DEFAULT_LEARNER, LEARNERS, learner_named
 from ltr_plugin.training.options import Options
 from ltr_plugin.training.trainer import train_model
 
 
 def check_cluster(scheduler: Scheduler, options: Options) -> None:
     """Fail now if `train_on_dask` would for its learner or its cluster."""
-    _xgboost_learner(options.learner)
+    _xgboost_learner(options.learner or DEFAULT_LEARNER)
     with dask_workers(scheduler):
         pass
 
@@ -47,7 +47,7 @@ def train_on_dask(
     if isinstance(examples, pd.DataFrame):
         raise InputError("Training on Dask takes the path of Parquet examples that the workers can read, not a frame.")
     window = selected.window if selected else options.window
-    options = replace(options, learner=_xgboost_learner(options.learner), window=window)
+    options = replace(options, learner=options.learner and _xgboost_learner(options.learner), window=window)
     selected = selected and replace(selected, learner=_xgboost_learner(selected.learner))
     parquet = ParquetExamples.open(examples)
     options = options.for_examples(parquet.header)

@@ -90,7 +90,8 @@ class FitArguments:
     """Fit `rows` for at most `rounds` rounds (trees or epochs).
 
     A boosted learner returns all its trees, and the caller cuts them. Any other returns its state at the best round.
-    `params` are the user's, in the library's own names, and override `tree_params`.
+    `params` are the user's, in the library's own names, and override `tree_params`. XGBoost's score never falls as
+    one of the `rising` columns grows.
     """
 
     rows: RankingData
@@ -99,3 +100,4 @@ class FitArguments:
     tree_params: TreeParams = TreeParams()
     params: JsonMapping = field(default_factory=dict)
     seed: int = 0
+    rising: tuple[int, ...] = ()

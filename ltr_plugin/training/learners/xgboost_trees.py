@@ -43,6 +43,8 @@ def xgboost_params(args: FitArguments, objective: JsonObject) -> JsonObject:
         "base_score": 0.0,
         "disable_default_eval_metric": True,
     }
+    if args.rising:
+        params["monotone_constraints"] = tuple(int(column in args.rising) for column in range(args.rows.matrix.shape[1]))
     return params | dict(args.params)
 
 
