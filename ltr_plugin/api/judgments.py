@@ -11,9 +11,10 @@ from ltr_plugin.api.arguments.types import ClusterLike, FirstPassLike, Judgments
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.files import PathLike
 from ltr_plugin.core.frames import MODEL_GRADE, model_labellers, parameter_columns, queries_of
+from ltr_plugin.core.judging import TOP, judging_in
 from ltr_plugin.core.progress import log
 from ltr_plugin.io.tables.cells import cell_text
-from ltr_plugin.judgments.checking import TOP, JudgmentReport, inspect_judgments, judged_share
+from ltr_plugin.judgments.checking import JudgmentReport, inspect_judgments, judged_share
 from ltr_plugin.judgments.writing import MARKED_FORMATS, TABLE_FORMATS, format_for, write_judgments
 
 SEARCHED_QUERIES = 2000
@@ -53,10 +54,12 @@ def check_judgments(
         return report
     sample = [queries[place] for place in np.random.default_rng(0).permutation(len(queries))[:SEARCHED_QUERIES]]
     run = Ranker.first_pass_only(cluster, index, query).run(sample, TOP)
+    judged = frame
     if groups:
-        frame = frame.assign(doc_id=frame["doc_id"].map(present)).drop_duplicates(["query_id", "doc_id"])
+        judged = frame.assign(doc_id=frame["doc_id"].map(present)).drop_duplicates(["query_id", "doc_id"])
         run = run.assign(doc_id=run["doc_id"].map(groups.of(run["doc_id"].tolist())))
-    return replace(report, judged_share=judged_share(frame, run))
+    share = judged_share(judged, run)
+    return replace(report, judged_share=share, judging=judging_in(frame, share))
 
 
 def convert_judgments(

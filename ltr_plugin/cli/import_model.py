@@ -8,7 +8,6 @@ import typer
 
 from ltr_plugin.cli import display
 from ltr_plugin.cli.command import Connection, Output
-from ltr_plugin.cli.train import WindowOption
 
 
 @dataclass(frozen=True)
@@ -17,7 +16,7 @@ class ImportFlags:
     featureset: Annotated[Path | None, typer.Option(help="Without examples: its feature set.")] = None
     index: Annotated[str | None, typer.Option(help="Without examples: the index.")] = None
     first_pass: Annotated[Path | None, typer.Option(help="Without examples: the query to rescore.")] = None
-    window: WindowOption = None
+    window: Annotated[int | None, typer.Option(help="Hits to rescore. Default: as many as were logged, or 100.")] = None
     no_match: Annotated[str | None, typer.Option(help="What no match was: zero, missing or no-branch.")] = None
     count_from: Annotated[str | None, typer.Option(help="How it numbers features: 0, 1 or names.")] = None
 

@@ -33,6 +33,7 @@ def _show(report: "JudgmentReport") -> None:
         f"{report.pairs:,} judgments of {report.documents:,} documents for {report.queries:,} queries "
         f"(median {report.median_pairs:g} a query)."
     )
+    display.line(report.judging.finding)
     _show_dropped(report.dropped)
     display.line()
     display.table(["Grade", "Pairs", "Share"], [(g, n, f"{n / report.pairs:.1%}") for g, n in report.grades.items()])

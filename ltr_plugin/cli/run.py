@@ -43,6 +43,9 @@ class SetupFlags:
     ] = None
     time_budget: Annotated[float | None, typer.Option(help="Seconds of trials. Default: 8 to 90, by size.")] = None
     learner: Annotated[str | None, typer.Option(help=f"{', '.join(LEARNERS)}. Default: chosen.")] = None
+    unjudged: Annotated[
+        str | None, typer.Option(help="Unjudged hits in training: lowest (grade), drop or a weight. Default: auto.")
+    ] = None
     candidates: Annotated[
         int | None, typer.Option(help="First-pass hits to log: the widest window. Default: 100, more with collapse.")
     ] = None

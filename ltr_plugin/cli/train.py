@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 _SHOWN_FEATURES = 10
 
 ExamplesArgument = Annotated[Path, typer.Argument(help="Examples from log-features, or a LETOR file.")]
-WindowOption = Annotated[int | None, typer.Option(help="Hits to rescore. Default: those logged, or 100; fewer for a shallow pool.")]
 MetricOption = Annotated[str, typer.Option(help="ndcg@K or ndcg_exp@K: the gain to train on and to stop by.")]
 SplitOption = Annotated[str, typer.Option(help="Validate on random queries (query) or on the latest (time).")]
 SeedOption = Annotated[int, typer.Option(help="The same seed gives the same model.")]
@@ -29,10 +28,13 @@ SchedulerOption = Annotated[str | None, typer.Option(help="A Dask scheduler's ad
 @dataclass(frozen=True)
 class TrainingOptions:
     learner: Annotated[
-        str | None, typer.Option(help=f"{', '.join(LEARNERS)}. Default: {DEFAULT_LEARNER}; pointwise for a shallow pool.")
+        str | None,
+        typer.Option(help=f"{', '.join(LEARNERS)}. Default: {DEFAULT_LEARNER}; pointwise if shallow."),
     ] = None
     param: Annotated[list[str] | None, typer.Option(help="NAME=VALUE: rounds, or one of the learner's own.")] = None
-    window: WindowOption = None
+    window: Annotated[
+        int | None, typer.Option(help="Hits to rescore. Default: those logged, or 100; fewer for a shallow pool.")
+    ] = None
     metric: MetricOption = "ndcg@10"
     split: SplitOption = "query"
     validation: Annotated[Path | None, typer.Option(help="Other queries' examples to stop on.")] = None

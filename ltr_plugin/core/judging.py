@@ -74,6 +74,12 @@ def infer_judging(
     return Judging("shallow", finding, depth)
 
 
+def judging_in(judgments: pd.DataFrame, judged_share: float | None = None) -> Judging:
+    """`infer_judging` for a frame of judgments or examples."""
+    grades = judgments["relevance"].to_numpy(float, na_value=np.nan)
+    return infer_judging(judgments["query_id"].factorize()[0], grades, judged_share, has_click_grades(judgments))
+
+
 def _lists_relevant_documents(grades: np.ndarray, counts: np.ndarray, judged_share: float) -> bool:
     """A good search's first page is mostly relevant too, and on a scale from 1 no grade is 0. Those are pools."""
     even = np.median(counts) >= _SMALLEST_POOL and counts.std() < _EVEN_VARIATION * counts.mean()

@@ -35,6 +35,7 @@ class Setup:
     latency_budget: str | float | None = None
     time_budget: float | None = None
     learner: str | None = None
+    unjudged: str | float = "auto"
     candidates: int | None = None
     widen: bool = False
     metric: str = "ndcg@10"

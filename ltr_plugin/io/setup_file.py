@@ -48,6 +48,9 @@ _KEYS = {
     ),
     "time_budget": _Key(float, "a number", "Seconds of trials. null is 8 to 90, by size; 0 keeps default settings."),
     "learner": _Key(str, "text", "With null, `run` chooses among XGBoost's learners."),
+    "unjudged": _Key(
+        str | float, "text or a weight", "Unjudged hits in training: auto (by the judgments), lowest, drop or a weight."
+    ),
     "candidates": _Key(int, _WHOLE, "First-pass hits to log: the widest window. null is 100, or more with collapse."),
     "widen": _Key(bool, _FLAG, "Add the sources of candidates that pay: nearest vectors, past queries, misspellings."),
     "metric": _Key(str, "text", "ndcg@K or ndcg_exp@K, to train and test on."),

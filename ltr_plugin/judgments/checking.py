@@ -9,10 +9,10 @@ import pandas as pd
 from ltr_plugin.core.agreement import Agreement, agreement_of
 from ltr_plugin.core.frames import model_labellers
 from ltr_plugin.core.json_types import JsonObject
+from ltr_plugin.core.judging import TOP, Judging, judging_in
 
 MIN_QUERIES = 2
 ENOUGH_QUERIES = 50
-TOP = 10
 _LISTED = 20
 _MAX_GRADES_LISTED = 12
 _ROUNDED_ID = r"\d(\.\d+)?E\+\d\d"
@@ -38,6 +38,7 @@ class JudgmentReport:
     without_text: int
     rounded_ids: int
     model_labellers: list[str]
+    judging: Judging
     agreement: Agreement | None
     absent_ids: list[str] | None = field(default=None, repr=False)
     absent_pairs: int | None = None
@@ -67,7 +68,7 @@ class JudgmentReport:
         found = []
         if MIN_QUERIES <= self.useful_queries < ENOUGH_QUERIES:
             found.append(f"Only {self.useful_queries} queries have something to learn, so expect noisy figures.")
-        if self.positive_only:
+        if self.positive_only and self.judging.kind != "shallow":
             found.append(
                 f"{self.positive_only:,} queries list only relevant documents. They teach something only beside "
                 "unjudged candidates, so do not log with --candidates 0."
@@ -75,7 +76,8 @@ class JudgmentReport:
         if 0 < (self.absent_pairs or 0) < self.pairs:
             found.append(f"{self.absent_pairs:,} judgments name documents that the index lacks, and will be dropped.")
         if self.judged_share is not None and self.judged_share < 0.5:
-            found.append(f"Most of the first pass's top {TOP} is unjudged, so counts as 0. See `judgments pool`.")
+            effect = "teaches little" if self.judging.kind in ("shallow", "clicks") else "counts as 0"
+            found.append(f"Most of the first pass's top {TOP} is unjudged, so {effect}. See `judgments pool`.")
         if self.rounded_ids:
             found.append(f"{self.rounded_ids:,} ids look like 1.23E+12: a spreadsheet has rounded them.")
         if self.model_labellers:
@@ -111,6 +113,7 @@ def inspect_judgments(judgments: pd.DataFrame, present: Collection[str] | None =
         without_text=judgments["query_id"][judgments["query"].isna()].nunique(),
         rounded_ids=int(judgments["doc_id"].str.fullmatch(_ROUNDED_ID).sum()),
         model_labellers=model_labellers(judgments),
+        judging=judging_in(judgments),
         agreement=agreement_of(judgments),
     )
     if present is None:

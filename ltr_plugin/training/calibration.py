@@ -14,7 +14,9 @@ from ltr_plugin.core.progress import log
 _MIN_ROWS_PER_CLASS = 10
 
 
-def fit_calibration(scores: np.ndarray, held_out: pd.DataFrame, window: int, judged_only: bool = False) -> Calibration | None:
+def fit_calibration(
+    scores: np.ndarray, held_out: pd.DataFrame, window: int, judged_only: bool = False
+) -> Calibration | None:
     """Isotonic regression on the rows that a search would show; None if too few are relevant, or too few are not."""
     from scipy.optimize import isotonic_regression
 

@@ -20,7 +20,7 @@ _RELEVANT_ROWS_PER_LEVEL = 2500
 _MAX_LEARNING_RATE = 0.3
 # Among clicks, an unjudged candidate was never shown. At full weight the model would learn the old ranking.
 _UNSHOWN_WEIGHT = 0.05
-# Below a shallow pool, this tells only where no judged row is alike. In pairs, even so little would teach the old order.
+# Below a shallow pool, this tells only where no judged row is alike. In pairs, even this would teach the old order.
 _BELOW_POOL_WEIGHT = 0.01
 _SHALLOW_POOL_DEPTH = 5
 

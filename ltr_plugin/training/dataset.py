@@ -211,7 +211,9 @@ def prepare(examples: pd.DataFrame, metric: str | Metric = "ndcg@10", names: Seq
         weight=weight[order].astype(np.float32),
         rank=rank[order],
         score=score[order],
-        own_score=(numbers_in(examples, OWN_SCORE, np.nan) if OWN_SCORE in examples else score)[order].astype(np.float32),
+        own_score=(numbers_in(examples, OWN_SCORE, np.nan) if OWN_SCORE in examples else score)[order].astype(
+            np.float32
+        ),
         ids=np.asarray(ids, object),
         texts=_texts(examples, query, ids),
         dates=examples["date"].groupby(query).max() if "date" in examples.columns else None,

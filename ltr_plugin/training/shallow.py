@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ltr_plugin.core.examples import collapsed_on, group_names, origin_of
-from ltr_plugin.core.judging import TOP, Judging, has_click_grades, infer_judging
+from ltr_plugin.core.judging import TOP, Judging, judging_in
 from ltr_plugin.core.sources import OWN_SCORE
 from ltr_plugin.training.dataset import Dataset, numbers_in
 
@@ -22,13 +22,13 @@ _SAMPLE_QUERIES = 2000
 
 def judging_of(examples: pd.DataFrame) -> Judging | None:
     """None for a plain LETOR file, which has no first pass and no unjudged rows."""
-    grades, rank = numbers_in(examples, "relevance", np.nan), numbers_in(examples, "rank", 0)
+    rank = numbers_in(examples, "rank", 0)
     if not origin_of(examples) and not rank.any():
         return None
-    query, judged, top = pd.factorize(examples["query_id"])[0], ~np.isnan(grades), (rank >= 1) & (rank <= TOP)
+    judged, top = examples["relevance"].notna(), (rank >= 1) & (rank <= TOP)
     if collapsed_on(examples):
-        judged = pd.Series(judged, examples.index).groupby([query, group_names(examples)]).transform("any").to_numpy()
-    return infer_judging(query, grades, float(judged[top].mean()) if top.any() else None, has_click_grades(examples))
+        judged = judged.groupby([examples["query_id"], group_names(examples)]).transform("any")
+    return judging_in(examples, float(judged[top].mean()) if top.any() else None)
 
 
 def trusted_window(examples: pd.DataFrame, judging: Judging, widest: int) -> int:

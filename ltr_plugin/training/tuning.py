@@ -48,7 +48,12 @@ def tune(
 
 
 def _search(
-    study: optuna.Study, trials: Trials, default: TrainingConfig, learners: tuple[str, ...], tune_weight: bool, deadline: float
+    study: optuna.Study,
+    trials: Trials,
+    default: TrainingConfig,
+    learners: tuple[str, ...],
+    tune_weight: bool,
+    deadline: float,
 ) -> list[tuple[TrainingConfig, np.ndarray]]:
     """Each configuration tried, with each validation query's NDCG. The default is first, then one change at a time."""
     start = vars(default.tree_params) | {name: getattr(default, name) for name in ("learner", "unjudged", "prior")}

@@ -37,6 +37,10 @@ def examples(queries=60, docs=20, seed=0, backend="plugin", noise=1):
     return with_origin(frame.assign(**values), origin(values, backend, docs))
 
 
+def top_judged(frame, depth=10):
+    return frame.assign(relevance=frame["relevance"].where(frame["rank"] <= depth), judged=frame["rank"] <= depth)
+
+
 def ndcg(model, frame):
     """NDCG@10 of the served order, worked out apart from the product's metrics."""
     ranked = frame.assign(served=model.served(model.predict(frame), frame["score"]), gain=frame["relevance"].fillna(0))

@@ -28,7 +28,9 @@ def test_the_model_picks_the_best_variant_and_reports_the_collapsed_list():
     assert model.record.validation.model == pytest.approx(figures.metrics["ndcg@10"])
     assert model.record.validation.first_pass == pytest.approx(figures.first_pass["ndcg@10"])
     alone = ltr_plugin.train(
-        with_origin(training.drop(columns="collapse_group"), origin_of(examples(1, 40))), params=QUICK
+        with_origin(training.drop(columns="collapse_group"), origin_of(examples(1, 40))),
+        params=QUICK,
+        unjudged="lowest",
     )
     assert figures.metrics["ndcg@10"] > 0.93
     assert figures.metrics["ndcg@10"] > ltr_plugin.evaluate(examples=validation, model=alone).metrics["ndcg@10"] + 0.02

@@ -17,6 +17,7 @@ from ltr_plugin.core.origin import Origin
 from ltr_plugin.evaluation import evaluate_run, judgments_in, served_run
 from ltr_plugin.training import trainer
 from tests.conftest import LOCAL_WORKERS
+from tests.training import generated as made
 
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.slow
@@ -66,6 +67,16 @@ def test_two_workers_rank_as_well_as_one_process(cluster, examples, backend):
     assert spread.record["validation"]["first_pass"] == alone.record["validation"]["first_pass"]
     assert {**spread.record["counts"], "trees": 0} == {**alone.record["counts"], "trees": 0}
     assert spread.calibration and spread.probes
+
+
+def test_a_shallow_pool_is_trained_as_in_one_process(cluster, tmp_path):
+    made.top_judged(made.examples(200, docs=60)).to_parquet(path := tmp_path / "pool.parquet", row_group_size=5001)
+    spread, alone = train(path, scheduler=cluster.scheduler_address, params=made.QUICK), train(path, params=made.QUICK)
+    assert spread.window == alone.window == 50
+    assert (spread.record.judging, spread.record.learner) == (alone.record.judging, "pointwise")
+    assert spread.record.params["rising"] == alone.record.params["rising"]
+    fresh = made.examples(100, docs=60, seed=1)
+    assert made.ndcg(spread, fresh) == pytest.approx(made.ndcg(alone, fresh), abs=0.02)
 
 
 def test_few_queries_get_the_same_defaults_and_some_of_the_folds(cluster, tmp_path):

@@ -70,7 +70,7 @@ def test_trees_are_refitted_after_cross_validation_or_selection(options, selecte
     monkeypatch.setattr(trainer, "MAX_ROWS_TO_REFIT", max_rows)
     params = {**options.params, "rounds": 2, "subsample": 1}
     source = LocalSource(examples(), replace(options, learner="pointwise", params=params))
-    model = trainer.train_model(source, source.options.config(source.outline, source.size) if selected else None)
+    model = trainer.train_model(source, source.config(source.outline) if selected else None)
     assert model.scorer.trees[0].cover[0] == rows_learned
 
 

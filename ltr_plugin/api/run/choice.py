@@ -7,9 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ltr_plugin.api.arguments.types import (
-    SchedulerLike,
-)
+from ltr_plugin.api.arguments.keywords import part_of
+from ltr_plugin.api.arguments.types import FittingOptions, SchedulerLike
 from ltr_plugin.api.log_features import LogSummary
 from ltr_plugin.api.run.latency import Budget, Latency, upload_within
 from ltr_plugin.cluster import indices
@@ -23,7 +22,6 @@ from ltr_plugin.io.example_files import read_examples
 from ltr_plugin.serving.upload import Upload
 from ltr_plugin.training.cost_model import CostModel
 from ltr_plugin.training.distributed.trainer import check_cluster, sample_on_dask, train_on_dask
-from ltr_plugin.training.learners import DEFAULT_LEARNER
 from ltr_plugin.training.options import Options
 from ltr_plugin.training.sources import LocalSource
 from ltr_plugin.training.study import explore
@@ -40,8 +38,7 @@ class ModelSelector:
         """It checks its options, so as to fail before the logging and not after it."""
         self.cluster, self.setup, self.scheduler = cluster, setup, scheduler
         self.budget = Budget.of(setup.latency_budget)
-        learner = setup.learner or DEFAULT_LEARNER
-        self._options = Options(learner, cluster.backend, metric=setup.metric, split=setup.split, seed=setup.seed)
+        self._options = Options(backend=cluster.backend, **part_of(vars(setup), FittingOptions))
         if scheduler is not None:
             check_cluster(scheduler, self._options)
 
@@ -61,7 +58,7 @@ class ModelSelector:
         ]
         log.info("Choosing among %d features on %s queries.", len(origin.featureset), f"{len(queries):,}")
         budget_ms = budget.ms(CostModel(costs).first_pass_ms) if budget else None
-        study = explore(LocalSource(examples, self._options), seconds, costs, budget_ms, not self.setup.learner)
+        study = explore(LocalSource(examples, self._options), seconds, costs, budget_ms)
         if scheduler is not None:
             study = replace(study, train_model=partial(train_on_dask, file, scheduler, self._options))
         return upload_within(cluster, study, budget, queries, upload) if budget else (upload(study.train()), None)

@@ -42,6 +42,7 @@ class RunOptions(ReadingOptions, total=False):
     latency_budget: str | float | None
     time_budget: float | None
     learner: str | None
+    unjudged: str | float | None
     candidates: int | None
     widen: bool | None
     metric: str | None

@@ -14,6 +14,7 @@ from ltr_plugin.cluster.indices import Index
 from ltr_plugin.core.featureset import FeatureSet
 from ltr_plugin.core.first_pass import FirstPass
 from ltr_plugin.core.frames import Query
+from ltr_plugin.core.judging import judging_in
 from ltr_plugin.embeddings.query_values import values_for
 from ltr_plugin.evaluation import Qrels, ResultLists
 from ltr_plugin.features.suggest.dates import days_of
@@ -77,7 +78,10 @@ def sample_graded(
     queries: Sequence[Query],
     judgments: pd.DataFrame,
 ) -> GradedSample | None:
-    """Some queries' top hits, unjudged ones as grade 0, and their best documents. None if their grades never differ."""
+    """Some queries' top hits and their best documents. None if their grades never differ.
+
+    An unjudged hit has the grade 0. Of a shallow pool it is left out, and other judged documents take its place.
+    """
     queries = even_sample(queries, _QUERIES)
     judged = judgments[judgments["query_id"].isin([query.id for query in queries])]
     grades = {
@@ -92,6 +96,9 @@ def sample_graded(
         shown = ResultLists.of(qrels, pd.DataFrame(hits, columns=["query_id", "rank", "doc_id"])).hits
         for number, doc_id, grade in shown.select("query", "doc_id", "grade").drop_nulls().iter_rows():
             grades[qrels.query_ids[number]][doc_id] = grade
+    known = [doc_id in grades[query.id] for query, top in zip(queries, tops, strict=True) for doc_id in top]
+    if judging_in(judgments, sum(known) / max(len(known), 1)).kind == "shallow":
+        tops = [_judged_hits(top, list(grades[query.id])) for query, top in zip(queries, tops, strict=True)]
     pairs = [
         (place, doc_id, grades[query.id].get(doc_id, 0))
         for place, (query, top) in enumerate(zip(queries, tops, strict=True))
@@ -106,6 +113,11 @@ def sample_graded(
     query, document, grade = map(np.array, zip(*rows, strict=True))
     words = [stems(query.text) for query in queries]
     return GradedSample(words, list(map(flattened, sources.values())), query, document, _ranks(grade))
+
+
+def _judged_hits(top: Sequence[str], judged: Sequence[str]) -> list[str]:
+    hits, others = [each for each in top if each in judged], [each for each in judged if each not in top]
+    return hits + (even_sample(others, _HITS - len(hits)) if len(hits) < _HITS else [])
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:

@@ -44,7 +44,9 @@ def xgboost_params(args: FitArguments, objective: JsonObject) -> JsonObject:
         "disable_default_eval_metric": True,
     }
     if args.rising:
-        params["monotone_constraints"] = tuple(int(column in args.rising) for column in range(args.rows.matrix.shape[1]))
+        params["monotone_constraints"] = tuple(
+            int(column in args.rising) for column in range(args.rows.matrix.shape[1])
+        )
     return params | dict(args.params)
 
 
