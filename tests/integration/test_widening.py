@@ -201,4 +201,4 @@ def test_run_keeps_what_pays_and_the_users_search(url, engine, index, name, tmp_
     params = ["--param", "shop=a", "--param", f"query_vector={json.dumps(vector(1))}"]
     why = cli.json("search", WORD, "--model", name, *params, "--why", "1-a-synonym", "--why", "1-b-synonym")["why"]
     assert [each["found_by"] for each in why] == [["nearest vectors"], []]
-    assert len(served(engine, index, name, "nonsense", size=100, shop="a", query_vector=[1.0] * TOPICS)) < 40
+    assert len(served(engine, index, name, "nonsense", size=100, shop="a", query_vector=[1.0] * TOPICS)) < 10

@@ -32,7 +32,9 @@ from ltr_plugin.features.widening.sharing import Sampled, choose_sources, score_
 
 _VALIDATION_QUERIES = 500
 _PAST_THE_WINDOW = 200
-_NONSENSE_QUERIES, _NONSENSE_SHARE = 15, 0.005
+_NOISE_QUERIES = 20
+# The most of the index that nonsense is near to or, with no encoder to embed any, that a real query is.
+_NONSENSE_SHARE, _USUAL_SHARE = 0.005, 0.05
 
 
 def check_can_widen(first_pass: FirstPass, declared: FeatureSet, judgments: pd.DataFrame) -> None:
@@ -91,9 +93,10 @@ def _sampled(
         if error.status != 400:
             raise
         return Offer(source.name, False, f"the cluster refuses its query ({error})")
-    if source.encoders:
-        rank = int(np.clip(offers.documents * _NONSENSE_SHARE, 1, offers.window))
-        found = search.hits(search.alone(source, ()), _nonsense(queries, source), rank)
+    if possible.similarity:
+        usual, share = even_sample(queries, _NOISE_QUERIES), _NONSENSE_SHARE if source.encoders else _USUAL_SHARE
+        rank = int(np.clip(offers.documents * share, 1, offers.window))
+        found = search.hits(search.alone(source, ()), _nonsense(usual, source) if source.encoders else usual, rank)
         noise = float(np.median([score_at(list(each.values()), rank) for each in found]))
     return Sampled(source, hits, possible.similarity, noise)
 
@@ -116,7 +119,7 @@ def _affordable(offers: Offers, sources: Sequence[Source], queries: Sequence[Que
 def _nonsense(queries: Sequence[Query], source: Source) -> list[Query]:
     """Random letters, with the parameters of real queries."""
     letters, made = random.Random(0), []
-    for query in even_sample(queries, _NONSENSE_QUERIES):
+    for query in queries:
         words = ("".join(letters.choices(string.ascii_lowercase, k=6)) for _ in range(letters.randint(1, 3)))
         params = {name: value for name, value in query.params.items() if name not in source.encoders}
         made.append(Query(query.id, " ".join(words), params))

@@ -92,7 +92,9 @@ def _forms(sampled: Sampled, own: Sequence[Hits], window: int) -> Iterator[Sourc
     """At the first weight, a typical query's tenth hit scores as the user's search does halfway down the window."""
     scores = [np.fromiter(hits.values(), float) for hits in sampled.hits]
     halfway = [list(hits.values())[: max(1, round(window * _LEVEL_SHARE))][-1] if hits else 0 for hits in own]
-    floors = (np.quantile([score_at(each, share * window) for each in scores], part) for part, share in _FLOORS)
+    floors = [np.quantile([score_at(each, share * window) for each in scores], part) for part, share in _FLOORS]
+    # Where a few hits stand far above the rest, the best floor lies in the gap.
+    floors.insert(0, (np.median([score_at(each, 1) for each in scores]) + max(floors[0], sampled.noise)) / 2)
     for floor in dict.fromkeys(_rounded(max(floor, sampled.noise)) for floor in floors):
         shift = floor * sampled.similarity
         tops = (each[(each >= floor) & (each > shift)][:_LEVEL_RANK] - shift for each in scores)
