@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.harness import Options
+from benchmarks.harness import DATA, Options
 from ltr_plugin.cli import display
 
 # Each is a module, whose `measure` is run, or module.function.
@@ -18,6 +18,7 @@ GROUPS = {
         "log_features.one_more",
         "live",
         "collapse",
+        "widening.exact_search",
         "main_job",
         "evaluate",
         "compare",
@@ -48,7 +49,7 @@ GROUPS = {
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks")
     parser.add_argument("names", nargs="*", default=list(GROUPS), help=f"{', '.join(GROUPS)}, or single benchmarks")
-    parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "data")
+    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--url", help="the cluster; default: as for ltr-plugin")
     parser.add_argument("--scale", type=float, default=1.0, help="share of the full input size")
     parser.add_argument("--repeats", type=int, default=3)

@@ -16,6 +16,7 @@ import pandas as pd
 
 import ltr_plugin
 
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 CLI = str(Path(sys.executable).with_name("ltr-plugin"))
 
 
