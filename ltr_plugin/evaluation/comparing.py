@@ -30,13 +30,18 @@ class _Figures:
     values: np.ndarray
     on_judged_hits: np.ndarray
     judged_shares: np.ndarray
-    effect: UnjudgedEffect | None
+    effect: UnjudgedEffect | None = None
     bias: ModelBias | None = None
 
     @classmethod
-    def of(cls, metric: Metric, depth: int, lists: ResultLists, effect: UnjudgedEffect | None) -> "_Figures":
+    def of(cls, metric: Metric, depth: int, lists: ResultLists) -> "_Figures":
         rankings = lists.rankings
-        return cls(metric(rankings), metric(rankings.condensed()), Metric("judged", depth)(rankings), effect)
+        return cls(metric(rankings), metric(rankings.condensed()), Metric("judged", depth)(rankings))
+
+    def changes(self, baseline: "_Figures", queries: np.ndarray) -> Changes:
+        # Rounding makes ties of differences that are only the noise of arithmetic.
+        values = (self.values[queries] - baseline.values[queries]).round(12)
+        return Changes(values, queries, self.effect, self.bias.corrected(queries) if self.bias else None)
 
     def pairs_to_rate(self, difference: Difference, judged: Qrels, alpha: float) -> list[tuple[str, str]]:
         if self.bias and difference.correction:
@@ -50,6 +55,7 @@ def compare_runs(
     metric: str | Iterable[str | Metric] = DEFAULT_METRIC,
     *,
     baseline: str | None = None,
+    reference: str | None = None,
     by: str | None = None,
     models: Mapping[str, Model] | None = None,
     times: Mapping[str, Sequence[float]] | None = None,
@@ -60,7 +66,8 @@ def compare_runs(
     """Test each run against the baseline, by default the first. Of several metrics, the first is tested.
 
     `models` holds the model behind a run, so that a test on its training queries is pointed out. `times` holds
-    a system's search times in milliseconds.
+    a system's search times in milliseconds. A `reference` is shown only for context: it is tested apart from the
+    others, so that it costs them no power, and asks for no ratings.
     """
     if len(runs) < 2:
         raise InputError("A comparison needs at least two systems.")
@@ -72,14 +79,11 @@ def compare_runs(
     lists = {name: ResultLists.of(judged, run, name) for name, run in ordered.items()}
     depth = metrics[0].depth or DEFAULT_DEPTH
     judging = judging_of(judged, lists.values())
-    effects = {
-        name: unjudged_effect(metrics[0], depth, lists[baseline], lists[name], judging, alpha)
-        for name in list(lists)[1:]
-    }
-    figures = {name: _Figures.of(metrics[0], depth, found, effects.get(name)) for name, found in lists.items()}
-    for name in effects:
+    figures = {name: _Figures.of(metrics[0], depth, found) for name, found in lists.items()}
+    for name in list(lists)[1:]:
+        effect = unjudged_effect(metrics[0], depth, lists[baseline], lists[name], judging, alpha)
         bias = ModelBias.of(metrics[0], depth, (lists[baseline], lists[name]), alpha)
-        figures[name] = replace(figures[name], bias=bias)
+        figures[name] = replace(figures[name], effect=effect, bias=bias)
     test = PairedTest(alpha, permutations, seed)
     systems = tuple(
         replace(
@@ -89,10 +93,10 @@ def compare_runs(
             p50_ms=_percentile((times or {}).get(system.name), 50),
             p95_ms=_percentile((times or {}).get(system.name), 95),
         )
-        for system in _results(figures, [np.arange(len(judged))], test)[0]
+        for system in _results(figures, [np.arange(len(judged))], test, reference)[0]
     )
     groups = query_groups(judged, by) if by else {}
-    split = zip(groups.items(), _results(figures, list(groups.values()), test), strict=True)
+    split = zip(groups.items(), _results(figures, list(groups.values()), test, reference), strict=True)
     notes = [note for s in systems for note in system_notes(s.name, lists[s.name], s.queries_seen_in_training)]
     notes += dict.fromkeys(note for each in figures.values() if each.bias for note in each.bias.notes)
     return Comparison(
@@ -114,7 +118,7 @@ def compare_runs(
         pairs_to_rate={
             system.name: figures[system.name].pairs_to_rate(system.difference, judged, alpha)
             for system in systems
-            if system.difference and system.outcome == "needs_ratings"
+            if system.difference and system.outcome == "needs_ratings" and system.name != reference
         },
         agreement=agreement_of(judged.frame),
     )
@@ -134,34 +138,27 @@ def query_groups(judged: Qrels, column: str) -> dict[str, np.ndarray]:
 
 
 def _results(
-    figures: Mapping[str, _Figures], groups: Sequence[np.ndarray], test: PairedTest
+    figures: Mapping[str, _Figures], groups: Sequence[np.ndarray], test: PairedTest, reference: str | None
 ) -> list[tuple[SystemResult, ...]]:
-    """Every system's result in each group of queries. Holm's correction covers them all."""
-    baseline, *others = figures.values()
-    # Rounding makes ties of differences that are only the noise of arithmetic.
-    family = [
-        Changes(
-            (each.values[rows] - baseline.values[rows]).round(12),
-            rows,
-            each.effect,
-            each.bias.corrected(rows) if each.bias else None,
-        )
-        for rows in groups
-        for each in others
-    ]
-    differences = iter(test.differences(family) if family else ())
+    """Every system's result in each group of queries. Holm's correction covers them all, and the reference's apart."""
+    baseline, *others = figures
+    differences: dict[tuple[int, str], Difference] = {}
+    for apart in (False, True):
+        keys = [(group, name) for group in range(len(groups)) for name in others if (name == reference) == apart]
+        family = [figures[name].changes(figures[baseline], groups[group]) for group, name in keys]
+        differences.update(zip(keys, test.differences(family) if family else (), strict=True))
     return [
         tuple(
             SystemResult(
                 name,
                 float(each.values[rows].mean()),
-                None if each is baseline else next(differences),
+                differences.get((group, name)),
                 float(each.judged_shares[rows].mean()),
                 on_judged_hits=float(each.on_judged_hits[rows].mean()),
             )
             for name, each in figures.items()
         )
-        for rows in groups
+        for group, rows in enumerate(groups)
     ]
 
 

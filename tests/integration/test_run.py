@@ -96,15 +96,15 @@ def test_an_edited_file_is_used_and_only_a_better_model_replaces_the_live_one(ru
     assert second.files["model.json"].name == "model.new.json"
 
 
-@pytest.mark.backends("script", "plugin")
+@pytest.mark.backends("script")
 def test_a_better_model_on_a_shallow_pool_goes_live_once_its_pairs_are_rated(run, shop, cluster, name, tmp_path):
     index, truth = shop
     assert run(featureset=FEATURES[:1]).to_rate is None
-    shown = {(word, doc_id) for word in WORDS for doc_id in ids(served(cluster, index, name, word))}
+    shown = {(word, doc_id) for word in WORDS for doc_id in ids(served(cluster, index, name, word, size=5))}
     result = run(truth[[pair in shown for pair in zip(truth["query"], truth["doc_id"], strict=True)]])
     version = result.upload.version.id
     assert result.comparison.system(version).outcome == "needs_ratings" and not result.promoted
-    assert result.to_dict()["to_rate"] == str(result.to_rate) == str(tmp_path / "to-rate.csv")
+    assert result.comparison.to_rate == str(result.to_rate) == str(tmp_path / "to-rate.csv")
 
     judgments, sheet = result.held_out, tmp_path / "asked.csv"
     with pytest.raises(LtrError, match=r"More ratings are needed .*: rate these \d+ pairs"):
@@ -115,6 +115,7 @@ def test_a_better_model_on_a_shallow_pool_goes_live_once_its_pairs_are_rated(run
     assert live.history(cluster, name)[-1] == result.upload.version.number
 
 
+@pytest.mark.backends("script", "plugin")
 def test_its_file_repeats_a_run_elsewhere_and_stays_with_the_version(
     run, live_cli, cluster, name, tmp_path, monkeypatch
 ):

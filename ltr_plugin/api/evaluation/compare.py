@@ -101,6 +101,7 @@ def compare(
         lists,
         chosen,
         baseline=baseline or (FIRST_PASS if FIRST_PASS in lists else None),
+        reference=FIRST_PASS if len(lists) > 2 else None,
         by=by,
         models=models,
         times=searcher.times(opened, options.get("timed_queries", TIMED_QUERIES)),
@@ -113,7 +114,11 @@ def compare(
     in_library = [note for each in results for note in library_notes(each.name, each.metrics, each.library_metrics)]
     notes = (*comparison.notes, *searcher.notes(opened), *in_library)
     comparison = replace(comparison, systems=results, backend=searcher.backend(opened), notes=notes)
-    comparison = _with_sheet(comparison, searcher, to_rate)
+    if to_rate and comparison.pairs_to_rate:
+        from ltr_plugin.api.evaluation.rating import write_rating_sheet
+
+        write_rating_sheet(searcher, searcher.judged.numbered(chain(*comparison.pairs_to_rate.values())), to_rate)
+        comparison = replace(comparison, to_rate=str(to_rate))
     if report:
         from ltr_plugin.report.comparison_page import write_report
 
@@ -130,19 +135,6 @@ def compare(
     if output:
         comparison.save(output)
     return comparison
-
-
-def _with_sheet(comparison: Comparison, searcher: Searcher, path: PathLike | None) -> Comparison:
-    """Beside other challengers the first pass is only a reference, so it asks for no ratings."""
-    asked = dict(comparison.pairs_to_rate)
-    if len(comparison.challengers) > 1:
-        asked.pop(FIRST_PASS, None)
-    if not (asked and path):
-        return replace(comparison, pairs_to_rate=asked)
-    from ltr_plugin.api.evaluation.rating import write_rating_sheet
-
-    write_rating_sheet(searcher, searcher.judged.numbered(chain(*asked.values())), path)
-    return replace(comparison, pairs_to_rate=asked, to_rate=str(path))
 
 
 def _with_baseline(baseline: str, given: dict[str, SystemLike]) -> tuple[str, dict[str, SystemLike]]:
