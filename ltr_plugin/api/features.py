@@ -10,6 +10,7 @@ from ltr_plugin.backends import backend_of
 from ltr_plugin.cluster import indices
 from ltr_plugin.cluster.batches import even_sample
 from ltr_plugin.cluster.connection import Cluster
+from ltr_plugin.cluster.hybrid import first_pass_on
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.featureset import FeatureSet
 from ltr_plugin.core.files import PathLike
@@ -46,7 +47,7 @@ def suggest_features(
         judgments = judgments_from(judgments, parameters=list(first_pass.parameters) if first_pass else [])
     cluster = connect(cluster)
     described = with_encoders(indices.describe(cluster, index), encoders or {})
-    first_pass = first_pass or indices.default_first_pass(cluster, described)
+    first_pass = first_pass_on(cluster, described, first_pass)
     if judgments is not None:
         judgments = with_lacking_parameters(cluster, index, first_pass, None, judgments)
     featureset = suggest.suggest_features(
@@ -83,7 +84,7 @@ def check_features(
         sample += even_sample(judged, checking.SAMPLE_QUERIES)
     cluster = connect(cluster)
     described = indices.describe(cluster, index)
-    first_pass = first_pass or indices.default_first_pass(cluster, described)
+    first_pass = first_pass_on(cluster, described, first_pass)
     sample = sample or checking.queries_from_documents(cluster, described)
     result = checking.check_featureset(cluster, described, featureset, first_pass, sample)
     if costs and (sound := [check for check in result.features if check.matched is not None and not check.faults]):

@@ -16,6 +16,7 @@ from ltr_plugin.api.arguments.types import (
 from ltr_plugin.api.connect import connect
 from ltr_plugin.cluster import indices
 from ltr_plugin.cluster.clauses import ClauseBudget
+from ltr_plugin.cluster.hybrid import first_pass_on
 from ltr_plugin.cluster.spellings import with_room
 from ltr_plugin.core import progress
 from ltr_plugin.core.examples import Dropped, with_origin
@@ -31,6 +32,7 @@ from ltr_plugin.features.lacking_parameters import lacking_parameters, with_lack
 from ltr_plugin.features.logging import ExampleLog
 from ltr_plugin.features.page_window import candidates_for_pages
 from ltr_plugin.features.sloppy_phrases import with_one_reading
+from ltr_plugin.features.window_shares import with_shares
 from ltr_plugin.io.example_files import ExampleWriter
 from ltr_plugin.judgments.parts import StoredParts
 
@@ -106,7 +108,7 @@ def open_log(
     )
     cluster = connect(options.get("cluster"))
     described = indices.describe(cluster, index)
-    first_pass = first_pass or indices.default_first_pass(cluster, described)
+    first_pass = first_pass_on(cluster, described, first_pass)
     first_part = next(iter(parts))  # a large file's parts are read from disk each time
     if lacking_parameters(first_pass, featureset, first_part):
         given, parts = parts, StoredParts()
@@ -130,5 +132,6 @@ def open_log(
         inputs, may_grow = first_pass.inputs(bound, alone=True), options.get("candidates") is None
         queries = queries_of(pages, inputs.parameters)
         candidates = candidates_for_pages(cluster, described, first_pass, inputs, queries, candidates, may_grow)
+    first_pass = with_shares(cluster, index, first_pass, bound, first_part, candidates)
     concurrency, cache = options.get("concurrency") or cluster.concurrency, options.get("cache", True)
     return DiagnosingLog(cluster, described, bound, first_pass, parts, candidates, concurrency, cache)

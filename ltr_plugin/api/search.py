@@ -70,7 +70,7 @@ def open_ranker(
         return opening.open_ranker(cluster, index, model, rules_from(rules), pinned=True)
     if rules is not None or not index:
         raise InputError("Rules shape a model's list: add --model." if index else "Give --index, or --model.")
-    return Ranker.first_pass_only(cluster, index, first_pass_from(first_pass, cluster))
+    return Ranker.as_it_was(cluster, index, first_pass_from(first_pass, cluster))
 
 
 def search(

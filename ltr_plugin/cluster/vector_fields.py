@@ -84,14 +84,14 @@ def vector_fields(index: Index) -> dict[str, VectorField]:
                 int(dimension),
                 record.get("encoder"),
                 sources,
-                _has_graph(index, name),
+                has_graph(index, name),
                 aliased,
                 field.nested,
             )
     return found
 
 
-def _has_graph(index: Index, name: str) -> bool:
+def has_graph(index: Index, name: str) -> bool:
     """In every member. The NMSLIB engine takes no filter, so it does not count."""
     mappings = [field.mapping for field in index.mappings_of[name]]
     if all(mapping.get("type") == "dense_vector" for mapping in mappings):

@@ -10,6 +10,7 @@ from ltr_plugin.core import mustache
 from ltr_plugin.core.featureset import KEYWORDS
 from ltr_plugin.core.json_types import Json, JsonObject
 from ltr_plugin.core.mustache import either_value, spliced
+from ltr_plugin.core.neighbour_clauses import NEIGHBOURS
 from ltr_plugin.core.queries import INNER_QUERIES, JOINS
 from ltr_plugin.core.template_tree import with_items, with_members
 
@@ -38,8 +39,10 @@ class _Switches:
     names: Collection[str]
 
     def in_aggregations(self, key: str, value: Json) -> Json:
-        """A facet's counts are usually filtered by the other facets."""
-        return self.clause(value, ALL) if key == "filter" else with_members(value, self.in_aggregations)
+        """A facet's counts are usually filtered by the other facets. So are neighbours."""
+        if key == "filter":
+            return self.clause(value, ALL)
+        return with_items(value, lambda each: with_members(each, self.in_aggregations))
 
     def clause(self, clause: Json, off: Json) -> Json:
         """`off` is what changes nothing in its place."""
@@ -61,6 +64,8 @@ class _Switches:
             inner = with_members(clause, self._bounds)
         elif kind in INNER_QUERIES:
             inner = {kind: with_members(body, lambda key, child: self._inside(kind, key, child))}
+        elif kind in NEIGHBOURS:
+            return with_members(clause, self.in_aggregations)
         else:
             return _leaf(clause, kind, own, off) if own == needed else clause
         is_whole = kind == "range" or kind in JOINS or self._only_facets(clause)

@@ -10,17 +10,16 @@ from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.facets import with_facets
 from ltr_plugin.core.featureset import FIRST_PASS, KEYWORDS, Feature, FeatureSet
 from ltr_plugin.core.files import MAX_DEFINITION_BYTES, PathLike, parse_json, read_bytes
+from ltr_plugin.core.hybrid import DEFAULT_SIZE, PIPELINE, Fit, is_fused, is_hybrid, split
 from ltr_plugin.core.json_types import Json, JsonMapping, JsonObject
-from ltr_plugin.core.queries import check_tags, keep_text, parses_strictly, searched_for, walk, without_strict_syntax
+from ltr_plugin.core.neighbour_clauses import vector_parameters
+from ltr_plugin.core.queries import check_tags, keep_text, parses_strictly, searched_for, without_strict_syntax
 from ltr_plugin.core.request_forms import body_of
 from ltr_plugin.core.sources import SOURCES, Source, union
 
 _REFUSED = {
     "rescore": "the model is the rescorer; move that query into a feature",
     "search_after": "it belongs to one page; page with `from`",
-    "knn": "its hits are merged outside the query; use a vector feature",
-    "retriever": "its hits are ranked outside the query",
-    "search_pipeline": "a pipeline can rescale the model's score",
 }
 _DEFINING = ("derived", "runtime_mappings")
 _PAGING = ("from", "size")
@@ -34,7 +33,8 @@ class FirstPass:
     `defaults` and `optional` are what the user said of its parameters. `paging` is its `from` and `size`, where they
     are tags. `plain` is the body before its facets were given their switches. `written` is the first pass as the user
     gave it, where keeping the query text as text has changed it. `sources` find more candidates, and those that were
-    added find only what passes `bounds`.
+    added find only what passes `bounds`. `hybrid` is the body of a search that was hybrid already, and `fit` is what
+    its index and queries tell about it.
     """
 
     query: JsonObject
@@ -46,11 +46,15 @@ class FirstPass:
     plain: JsonObject | None = field(default=None, compare=False, repr=False)
     sources: tuple[Source, ...] = ()
     bounds: Sequence[Json] = ()
+    hybrid: JsonObject | None = field(default=None, repr=False)
+    fit: Fit = field(default=Fit(), compare=False, repr=False)
 
     @cached_property
     def candidates_query(self) -> JsonObject:
         """The query with its sources, whose top hits fill the window."""
-        return union(self.query, self.sources, self.bounds)
+        shares = self.fit.shares
+        sources = [shares[each.name].of(each) if each.own and each.name in shares else each for each in self.sources]
+        return union(self.query, sources, self.bounds)
 
     @cached_property
     def text(self) -> str:
@@ -62,14 +66,42 @@ class FirstPass:
         return tuple(source for source in self.sources if not source.own)
 
     @property
+    def own_sources(self) -> tuple[Source, ...]:
+        """The parts of a hybrid search, beside its words."""
+        return tuple(source for source in self.sources if source.own)
+
+    @property
+    def is_fused(self) -> bool:
+        """Whether the user's search normalises its parts' scores, so that no rescored query gives its order."""
+        return bool(self.hybrid and is_fused(self.hybrid["query"]))
+
+    @property
+    def summed(self) -> "FirstPass":
+        """The user's search as one query, with its parts' scores as they are."""
+        return replace(self.unwidened, fit=replace(self.fit, shares={}))
+
+    @property
+    def as_it_was(self) -> "FirstPass":
+        """The user's own request. No model can be put under it if it is hybrid."""
+        if not self.hybrid:
+            return self.unwidened
+        options = {key: value for key, value in self.hybrid.items() if key not in ("query", *_PAGING)}
+        fit = replace(self.fit, pipeline=None)
+        return replace(self.unwidened, query=self.hybrid["query"], options=options, sources=(), fit=fit)
+
+    @cached_property
+    def vectors(self) -> dict[str, str]:
+        """Each parameter that gives a query vector, with the field that it searches."""
+        return vector_parameters(self.body)
+
+    @property
     def unwidened(self) -> "FirstPass":
-        """The user's search as it was."""
+        """Without the sources that were added."""
         return self.widened((), ()) if self.added else self
 
     def widened(self, added: Sequence[Source], bounds: Sequence[Json]) -> "FirstPass":
         """With these sources in place of any that were added before. `to_dict` leaves them out."""
-        own = (source for source in self.sources if source.own)
-        return replace(self, sources=(*own, *added), bounds=tuple(bounds) if added else ())
+        return replace(self, sources=(*self.own_sources, *added), bounds=tuple(bounds) if added else ())
 
     @property
     def body(self) -> JsonObject:
@@ -105,7 +137,7 @@ class FirstPass:
 
     def needs(self, given: Collection[str] = ()) -> list[str]:
         """The other parameters that a search must have, where it has these."""
-        return mustache.needed({"query": self.query, **self.options}, {*given, *self.defaults})
+        return mustache.needed(self.hybrid or {"query": self.query, **self.options}, {*given, *self.defaults})
 
     def bind(self, featureset: FeatureSet, columns: Collection[str]) -> FeatureSet:
         """The feature set, knowing which parameters take the query text here and in its features.
@@ -136,6 +168,8 @@ class FirstPass:
             inputs = replace(featureset, features=(itself,), encoders=encoders)
         else:
             inputs = replace(featureset, features=(*featureset.features, itself))
+        if self.fit.encoders:
+            inputs = replace(inputs, encoders={**self.fit.encoders, **inputs.encoders})
         if self.added:
             inputs = replace(
                 inputs,
@@ -168,7 +202,7 @@ class FirstPass:
         if self.parameters.keys() & set(inputs.texts):
             return inputs
         unknown = [name for name in self.parameters if name not in {*columns, *inputs.defaults, *inputs.encoders}]
-        unknown = [name for name in unknown if has_text or name in inputs.optional]
+        unknown = [name for name in unknown if (has_text or name in inputs.optional) and name not in self.vectors]
         searched = [name for name in unknown if name in searched_for(self.query)]
         needed = [name for name in unknown if name not in inputs.optional]
         named = [name for name in unknown if _TEXT_NAME.fullmatch(name)]
@@ -197,7 +231,7 @@ class FirstPass:
             "defaults": {name: value for name, value in self.defaults.items() if name not in optional} | defaults,
             "optional": [*(name for name in self.optional if name not in defaults), *optional],
         }
-        return self.from_dict({"source": (self.written or self)._source, **declared})
+        return replace(self.from_dict({"source": (self.written or self)._source, **declared}), fit=self.fit)
 
     def to_dict(self) -> JsonObject:
         """The search body or, where that is not all, a `source` with what was said of its parameters."""
@@ -233,6 +267,12 @@ class FirstPass:
                 raise InputError(f"{where} works out `{key}` from its parameters. Make it one tag, or remove it.")
         plain = _checked({key: value for key, value in body.items() if key not in _PAGING}, where)
         options = dict(with_facets(plain, optional))
+        served, sources = split(options, size := _page_size(body), where)
+        if is_hybrid(options):
+            # These two find as many hits with each part as a page has.
+            sized = {"size": size} if size != DEFAULT_SIZE and (is_fused(body["query"]) or "knn" in body) else {}
+            query, plain, hybrid = served.pop("query"), plain | sized, options | sized
+            return cls(query, served, None, defaults, optional, paging, plain, sources, hybrid=hybrid)
         changed = options != plain
         return cls(options.pop("query"), options, None, defaults, optional, paging, plain if changed else None)
 
@@ -289,9 +329,30 @@ def _checked(body: JsonObject, where: str) -> JsonObject:
         raise InputError(f'{where} has a `collapse` with no "field".')
     for clause in _REFUSED.keys() & body.keys():
         raise InputError(f"{where} has `{clause}`: {_REFUSED[clause]}. Remove it.")
-    if any(key == "hybrid" and isinstance(value, dict) and "queries" in value for key, value in walk(body)):
-        raise InputError(f"{where} has a `hybrid` query, which rescales the model's score. Put its parts in a `bool`.")
+    if PIPELINE in body:
+        _check_pipeline(body, where)
     return body
+
+
+def _check_pipeline(body: JsonObject, where: str) -> None:
+    if not is_hybrid(body):
+        raise InputError(f"{where} has `{PIPELINE}`: a pipeline can rescale the model's score. Remove it.")
+    pipeline = body[PIPELINE]
+    lists = (
+        [each for key, each in pipeline.items() if key.endswith("_processors")] if isinstance(pipeline, dict) else []
+    )
+    is_listed = all(isinstance(each, list) and all(isinstance(one, dict) for one in each) for each in lists)
+    if not (
+        isinstance(pipeline, dict)
+        and is_listed
+        or isinstance(pipeline, str)
+        and not mustache.parameters({"": pipeline})
+    ):
+        raise InputError(f"{where} has a `{PIPELINE}` that is neither a pipeline's name nor its lists of processors.")
+
+
+def _page_size(body: JsonObject) -> int:
+    return size if isinstance(size := body.get("size"), int) and size > 0 else DEFAULT_SIZE
 
 
 def _number_in(value: Json, values: JsonMapping) -> int | None:

@@ -1,10 +1,11 @@
 """Where feature values came from. Examples carry it, and pass it on to their model."""
 
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 
 from ltr_plugin.core.featureset import FeatureSet
 from ltr_plugin.core.first_pass import FirstPass
+from ltr_plugin.core.hybrid import Fit
 from ltr_plugin.core.json_types import JsonMapping, JsonObject
 from ltr_plugin.core.sources import Source
 
@@ -38,6 +39,8 @@ class Origin:
             del plain["page_parameters"]  # an earlier release refuses a key that it does not know
         if added := self.first_pass.added:
             plain["widening"] = {"sources": [each.to_dict() for each in added], "bounds": list(self.first_pass.bounds)}
+        if self.first_pass.fit != Fit():
+            plain["hybrid"] = asdict(self.first_pass.fit)
         return plain | {"featureset": self.featureset.to_dict(), "first_pass": self.first_pass.to_dict()}
 
     @classmethod
@@ -45,6 +48,8 @@ class Origin:
         data, first_pass = dict(data), FirstPass.from_dict(data["first_pass"])
         if widening := data.pop("widening", None):
             first_pass = first_pass.widened(list(map(Source.from_dict, widening["sources"])), widening["bounds"])
+        if fit := data.pop("hybrid", None):
+            first_pass = replace(first_pass, fit=Fit.from_dict(fit))
         parsed = {
             "featureset": FeatureSet.from_dict(data["featureset"]),
             "first_pass": first_pass,

@@ -18,6 +18,7 @@ INNER_QUERIES = {
     "boosting": ("positive", "negative"),
     "constant_score": ("filter",),
     "dis_max": ("queries",),
+    "hybrid": ("queries", "filter"),
     "pinned": ("organic",),
     **dict.fromkeys(("function_score", "script_score", "match_explorer", *JOINS), ("query",)),
 }

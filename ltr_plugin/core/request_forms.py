@@ -6,8 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from ltr_plugin.core import mustache, template_tree
 from ltr_plugin.core.errors import InputError
+from ltr_plugin.core.facets import NONE
 from ltr_plugin.core.featureset import KEYWORDS
 from ltr_plugin.core.json_types import Json, JsonObject
+from ltr_plugin.core.neighbour_clauses import with_listed_vectors
 from ltr_plugin.core.queries import check_nesting, check_tags, walk
 
 _WORKBENCH_TEXT = re.compile("%SearchText%|%queryText%")
@@ -32,12 +34,24 @@ def body_of(data: Json, where: str) -> JsonObject:
     data = _unwrapped(data, where)
     if isinstance(data, str):
         data = _flattened(_parsed(data, where), where)
+    if isinstance(data, dict) and "retriever" in data:
+        raise InputError(
+            f"{where} has a `retriever`, whose hits are ranked outside the query. Give its parts as a `query` with a "
+            "top-level `knn`. To compare with the retriever itself, give `compare` its hits as a run file."
+        )
+    if (
+        isinstance(data, dict)
+        and "query" not in data
+        and "knn" in data
+        and (data.keys() - {"knn"} or isinstance(data["knn"], list))
+    ):
+        data = {"query": NONE} | data
     if not isinstance(data, dict) or not data or ("query" not in data and len(data) > 1):
         raise InputError(f'{where} must be one query, or a search body with a "query".')
     body = data if "query" in data else {"query": data}
     if isinstance(body["query"], str) and not mustache.json_parameter(body["query"]):
         body = body | body_of(body["query"], f"{where}, in its `query`")
-    return json.loads(_WORKBENCH_TEXT.sub(mustache.tag(KEYWORDS), json.dumps(body)))
+    return with_listed_vectors(json.loads(_WORKBENCH_TEXT.sub(mustache.tag(KEYWORDS), json.dumps(body))))
 
 
 def is_text(source: object) -> bool:
@@ -99,7 +113,9 @@ def _flattened(tree: Json, where: str) -> Json:
         cases.setdefault(key, []).append(case)
     if mustache.pieces_of(tree) is None or not cases.keys() & _UNSAID.keys():
         return {"query": tree} if mustache.pieces_of(tree) else tree
-    return {"query": _UNSAID["query"]} | {key: _decided(key, own, where) for key, own in cases.items()}
+    return {"query": NONE if "knn" in cases else _UNSAID["query"]} | {
+        key: _decided(key, own, where) for key, own in cases.items()
+    }
 
 
 def _cases(tree: Json, around: dict[str, bool], where: str) -> Iterator[tuple[str, _Case]]:

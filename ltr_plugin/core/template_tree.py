@@ -46,6 +46,13 @@ def with_members(value: Json, change: Callable[[str, Json], Json]) -> Json:
     return mustache.spliced(*(piece if isinstance(piece, str) else _in_piece(piece, change) for piece in pieces))
 
 
+def members(value: Json) -> dict[str, Json]:
+    """An object's members, whatever sections stand around them. Of two with one key, the last."""
+    found: dict[str, Json] = {}
+    with_members(value, found.__setitem__)
+    return found
+
+
 def _in_piece(piece: Json, change: Callable[[str, Json], Json]) -> Json:
     return [with_members(piece[0], change)] if isinstance(piece, list) else with_members(piece, change)
 

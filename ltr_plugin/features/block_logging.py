@@ -32,7 +32,8 @@ class BlockLogger(ExitStack):
         self._top, self._cache = top, cache
         self._loggers: dict[tuple[str, ...], FeatureLogger] = {}
         self._lock = threading.Lock()
-        self._first_pass_fingerprint = _fingerprint(first_pass.inputs()) if top else ("", ())
+        definition, parameters = _fingerprint(first_pass.inputs()) if top else ("", ())
+        self._first_pass_fingerprint = definition + (repr(first_pass.fit) if first_pass.hybrid else ""), parameters
         self._fingerprints = [
             _fingerprint(
                 featureset.select([feature.name]) if feature.language != "mustache" else FeatureSet((feature,))

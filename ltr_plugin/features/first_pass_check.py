@@ -58,7 +58,11 @@ def _require_same_hits(cluster: Cluster, index: str, first_pass: FirstPass, valu
     written = first_pass.written
     assert written
     ours = Request.top_hits(first_pass, NO_SOURCE | {"track_total_hits": True})
-    theirs = replace(ours, query=written.query, options={key: written.options[key] for key in ours.options})
+    theirs = replace(
+        ours,
+        query=written.candidates_query,
+        options={key: written.options.get(key, own) for key, own in ours.options.items()},
+    )
     parsers = [(key, clause) for key, clause in walk(theirs.to_json()) if key in _PARSERS and isinstance(clause, dict)]
     if any(key == "simple_query_string" and "escape" in clause for key, clause in parsers):
         return  # That option is ours alone, so there is no request of the user's to send.

@@ -50,6 +50,11 @@ def lacking_parameters(first_pass: FirstPass, featureset: FeatureSet | None, jud
     given = {*columns, *inputs.defaults, *inputs.encoders}
     kinds = [given] * bool(blank.any()) + [given | set(inputs.texts)] * (not blank.all())
     lacking = [name for known in kinds for name in first_pass.needs(known) if name not in inputs.texts]
+    for name in first_pass.vectors.keys() & lacking:
+        raise InputError(
+            f"Nothing gives the queries' vectors, which the first pass reads as '{name}'. Name their model with "
+            f"--encoder {first_pass.vectors[name]}=MODEL, or give every judged query a `{name}` column."
+        )
     if lacking and not blank.all() and first_pass.parameters.keys().isdisjoint(inputs.texts):
         raise InputError(
             f"Nothing gives a value for {', '.join(map(repr, dict.fromkeys(lacking)))} of the first pass, and it does "
@@ -64,7 +69,7 @@ def with_lacking_parameters(
 ) -> pd.DataFrame:
     """The judgments with a column for each. `attrs[INFERRED]` names those columns."""
     for name in lacking_parameters(first_pass, featureset, judgments):
-        clause = next(_filters(first_pass.body["query"], name), None)
+        clause = next(_filters([first_pass.body["query"], first_pass.hybrid and first_pass.query], name), None)
         values = _values(cluster, index, first_pass, clause, judgments) if clause else {}
         if clause and values:
             taken = {"": "commonest", "gt": "least", "lt": "greatest"}[clause.bound[:2]]

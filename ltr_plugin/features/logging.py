@@ -193,7 +193,8 @@ class ExampleLog:
             size = sum(rows.values.size + 10 * len(rows.query) for rows in waiting)
             if span is spans[-1] or size > _VALUES_PER_FRAME:
                 examples = part.examples(waiting, self.featureset.names)
-                yield self._with_own_scores(examples, part.queries) if self.first_pass.added else examples
+                reshaped = self.first_pass.added or self.first_pass.fit.shares
+                yield self._with_own_scores(examples, part.queries) if reshaped else examples
                 waiting = []
         self._position, self._any_logged = None, self._any_logged or bool(logged.any())
         self._counts[NOT_IN_INDEX] += int((~logged).sum())
@@ -201,7 +202,9 @@ class ExampleLog:
 
     def _with_own_scores(self, examples: pd.DataFrame, queries: Sequence[Query]) -> pd.DataFrame:
         """What the user's search gives each candidate of a widened one, so that it can still be the baseline."""
-        request = Request.top_hits(self.first_pass.unwidened, IDS).filtered(GIVEN_DOCUMENTS)
+        own_search = self.first_pass.as_it_was if self.first_pass.is_fused else self.first_pass.summed
+        request = Request.top_hits(own_search, IDS)
+        request = request if own_search.is_fused else request.filtered(GIVEN_DOCUMENTS)
         doc_ids = examples[examples["rank"] > 0].groupby("query_id")["doc_id"].agg(list).to_dict()
         scores: dict[tuple[str, str], float] = {}
         for batch in chunks([query for query in queries if query.id in doc_ids], _QUERIES_PER_BLOCK):

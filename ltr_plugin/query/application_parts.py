@@ -12,8 +12,10 @@ from ltr_plugin.core import mustache
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.json_types import Json, JsonMapping, JsonObject
 from ltr_plugin.core.mustache import IF_SCALAR, Raw, either, to_json
+from ltr_plugin.core.neighbour_clauses import filtered, with_neighbours
 from ltr_plugin.core.queries import counted_alone
 from ltr_plugin.core.sorts import sort_keys
+from ltr_plugin.core.template_tree import with_items, with_members
 from ltr_plugin.query.parameters import AGGREGATIONS, AGGS, BY_NUMBER, FILTER, HIGHLIGHT, POST_FILTER, SORT, SOURCE
 
 IF_TEXT = "toUpperCase"
@@ -65,6 +67,36 @@ class ApplicationParts:
         """A filter with `own` and the part's clauses, for a place in the body after the one that checks them."""
         given = mustache.section_text(name, f", {to_json('.')} ") if name in self.names else ""
         return Raw(f'{{"bool": {{"filter": [{mustache.value_text(own) if own else _EVERYTHING} {given}]}} }}')
+
+    def in_neighbours(self, value: Json, unfiltered: Collection[str], *, checked: bool = True) -> Json:
+        """A query or a body whose neighbours are the nearest that pass the filter, not what is left of the nearest.
+
+        It need not be `checked` in a place after one that is.
+        """
+        if FILTER not in self.names:
+            return value
+        first = _EVERYTHING + ("" if self.calls_methods else _not_text(FILTER))
+        clause = Raw(self._all_of(first, FILTER)) if checked else self.again(FILTER)
+        member = _once(FILTER, f', "filter": {clause.text}')
+        return with_neighbours(value, lambda _, name, own: own if name in unfiltered else filtered(own, clause, member))
+
+    def in_each_part(self, hybrid: JsonObject) -> Json:
+        """OpenSearch's `hybrid` query may stand in no other, so the filter goes round each of its parts."""
+
+        def narrowed(key: str, queries: Json) -> Json:
+            clause = Raw(self._all_of(_EVERYTHING, FILTER))
+            return (
+                with_items(queries, lambda part: {"bool": {"must": part, "filter": clause}})
+                if key == "queries"
+                else queries
+            )
+
+        changed = {"hybrid": with_members(hybrid["hybrid"], narrowed)}
+        return (
+            mustache.either_value(f"{FILTER}.size", changed, mustache.either_value(FILTER, changed, hybrid))
+            if FILTER in self.names
+            else hybrid
+        )
 
     def unless_text(self, name: str, query: Json) -> Json:
         """The query, which an engine that calls no methods refuses if `name` is text."""

@@ -5,7 +5,7 @@ Its parts are JSON values with Mustache tags in their strings, or `Raw` text. Th
 """
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -13,6 +13,7 @@ import orjson
 
 from ltr_plugin.core import mustache, sorts
 from ltr_plugin.core.first_pass import FirstPass
+from ltr_plugin.core.hybrid import PIPELINE
 from ltr_plugin.core.json_types import Json, JsonMapping, JsonObject
 from ltr_plugin.core.queries import unreported
 from ltr_plugin.query import parameters
@@ -75,6 +76,8 @@ class Request:
     collapse: Json = None
     sort: Json = None
     in_query: InQuery | None = None
+    unfiltered: Collection[str] = ()
+    """The vector fields whose neighbours can only be filtered once they are found."""
 
     @classmethod
     def of(cls, first_pass: FirstPass) -> "Request":
@@ -82,7 +85,11 @@ class Request:
         decorations = {key: value for key, value in first_pass.options.items() if key in _DECORATING}
         options = {key: value for key, value in first_pass.options.items() if key not in _DECORATING}
         collapse, sort = options.pop("collapse", None), options.pop("sort", None)
-        return cls(first_pass.candidates_query, options, decorations, collapse=collapse, sort=sort)
+        if (fit := first_pass.fit).pipeline is not None:
+            options[PIPELINE] = fit.pipeline
+        return cls(
+            first_pass.candidates_query, options, decorations, collapse=collapse, sort=sort, unfiltered=fit.unfiltered
+        )
 
     @classmethod
     def top_hits(cls, first_pass: FirstPass, decorations: JsonMapping = NO_SOURCE) -> "Request":

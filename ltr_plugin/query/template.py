@@ -7,6 +7,7 @@ from dataclasses import replace
 from ltr_plugin.core import mustache
 from ltr_plugin.core.errors import UnsupportedError
 from ltr_plugin.core.featureset import FIRST_PASS, KEYWORDS, FeatureSet
+from ltr_plugin.core.hybrid import is_fused
 from ltr_plugin.core.json_types import Json, JsonMapping, JsonObject
 from ltr_plugin.core.mustache import IF_SCALAR, Raw, either, either_members
 from ltr_plugin.query.application_parts import ApplicationParts
@@ -78,6 +79,12 @@ def search_template(
         return {key: adapted(value) for key, value in members.items()}
 
     parts = ApplicationParts(parts_taken(inputs), usual is None, calls_methods)
+    own = parts.in_neighbours(request.query, request.unfiltered)
+    options = {
+        key: parts.in_neighbours({key: each}, request.unfiltered)[key] if key == "knn" else each
+        for key, each in request.options.items()
+    }
+    request = replace(request, query=parts.in_neighbours(request.query, request.unfiltered, checked=False))
     sorting = Sorting(request, SORT in parts.names, parts.has_probes)
     marked = {"bool": {"must": request.query, "filter": parts.again(FILTER)}}
 
@@ -92,7 +99,7 @@ def search_template(
         *(adapted(clause, lenient=True) for clause in request.filters),
         parts.filter(mark, sorting.where_in_query),
     ]
-    query = Request(adapted(request.query), filters=filters).filtered_query
+    query = adapted(parts.in_each_part(own)) if is_fused(own) else Request(adapted(own), filters=filters).filtered_query
     scoring = adapted(sorting.scoring(parts.again(POST_FILTER, request.options.get(POST_FILTER))))
     scoring = filled(scoring, [query, *(adapted(each.body, lenient=True) for each in request.rescorers)])
     ids_only: JsonObject = NO_SOURCE | either_members(BY_NUMBER, SEQUENCE_NUMBERS, {})
@@ -105,7 +112,7 @@ def search_template(
         **each_adapted({name: mustache.tag(name) for name in (FROM, SIZE)}),
         # No search takes this key, so an own query, which lacks the first pass's filters, can only be rendered.
         **(either_members(OWN_QUERY, {"model": mark}, {}) if mark else {}),
-        **parts.options(each_adapted({key: each for key, each in request.options.items() if key not in SCORE_OPTIONS})),
+        **parts.options(each_adapted({key: each for key, each in options.items() if key not in SCORE_OPTIONS})),
         "query": Raw(scoring.text + adapted(Raw(sorting.member)).text),
         **either_members(IDS_ONLY, ids_only, decorations),
     }

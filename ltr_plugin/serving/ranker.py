@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -14,11 +14,13 @@ from ltr_plugin.cluster import indices
 from ltr_plugin.cluster.batches import chunks, in_order
 from ltr_plugin.cluster.connection import Cluster, Reply
 from ltr_plugin.cluster.hit_ids import HitIds
+from ltr_plugin.cluster.hybrid import with_graphs_of
 from ltr_plugin.core import progress
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.featureset import KEYWORDS, FeatureSet
 from ltr_plugin.core.first_pass import FirstPass
 from ltr_plugin.core.frames import Query
+from ltr_plugin.core.hybrid import DEFAULT_SIZE, Fit
 from ltr_plugin.core.json_types import JsonMapping, JsonObject
 from ltr_plugin.core.metrics.rankings import ranks_in_group
 from ltr_plugin.core.model import SCORED_ABOVE, Model
@@ -29,7 +31,7 @@ from ltr_plugin.query.request import Request
 from ltr_plugin.query.template import parts_taken
 from ltr_plugin.serving.fetching import Fetch, InlineTemplate, Page, StoredTemplate, hits_of
 from ltr_plugin.serving.replies import Hit, Hits
-from ltr_plugin.serving.steps import ByNumber, Step
+from ltr_plugin.serving.steps import ByNumber, FromTheTop, Step
 from ltr_plugin.serving.version import Version
 
 if TYPE_CHECKING:  # a search needs no frame, and pandas takes long to import
@@ -67,6 +69,18 @@ class Ranker:
         inputs = first_pass.inputs(featureset, alone=True)
         return Ranker(cluster, index, first_pass, inputs, InlineTemplate(cluster, index, inputs))
 
+    @staticmethod
+    def as_it_was(
+        cluster: Cluster, index: str, first_pass: FirstPass | None, featureset: FeatureSet | None = None
+    ) -> Ranker:
+        """The user's own request. A hybrid one fuses at least as many hits as its page has, whatever is asked for."""
+        if not (first_pass and first_pass.hybrid):
+            return Ranker.first_pass_only(cluster, index, first_pass and first_pass.unwidened, featureset)
+        if first_pass.fit == Fit() and (described := indices.describe_if_permitted(cluster, index)):
+            first_pass = with_graphs_of(described, first_pass)
+        ranker = Ranker.first_pass_only(cluster, index, first_pass.as_it_was, featureset)
+        return replace(ranker, steps=[FromTheTop(first_pass.body.get("size", DEFAULT_SIZE))])
+
     @property
     def parameters(self) -> list[str]:
         return list(self.inputs.parameters)
@@ -78,7 +92,7 @@ class Ranker:
 
     def baseline(self) -> Ranker:
         """The user's search as it was, without the model or added sources."""
-        return Ranker.first_pass_only(self.cluster, self.index, self.first_pass.unwidened, self.inputs)
+        return Ranker.as_it_was(self.cluster, self.index, self.first_pass, self.inputs)
 
     def search(
         self, text: str, params: JsonMapping | None = None, size: int = 10, start: int = 0, source: bool = True

@@ -95,7 +95,7 @@ def test_the_query_text_goes_to_the_one_parameter_that_nothing_else_fills():
     [
         ("sort", {"query": MATCH, "sort": ["price", "_score"]}),
         ("collapse", {"query": MATCH, "collapse": {"inner_hits": {}}}),
-        ("hybrid", {"hybrid": {"queries": [MATCH]}}),
+        ("hybrid", {"bool": {"must": {"hybrid": {"queries": [MATCH]}}}}),
         ("keywords", {"match_all": {}}),
     ],
 )

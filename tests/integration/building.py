@@ -31,9 +31,9 @@ def model_on(examples, *trees, window=100):
     return Model(Trees(trees), tuple(names), origin, window, sample_probes(examples, names))
 
 
-def hand_made(cluster, index, featureset, judgments, *trees, first_pass=TITLE, window=100):
+def hand_made(cluster, index, featureset, judgments, *trees, first_pass=TITLE, window=100, **options):
     examples = ltr_plugin.log_features(
-        judgments, index=index, featureset=featureset, first_pass=first_pass, cluster=cluster
+        judgments, index=index, featureset=featureset, first_pass=first_pass, cluster=cluster, **options
     )
     return model_on(examples, *trees, window=window)
 

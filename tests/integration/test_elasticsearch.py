@@ -11,13 +11,20 @@ import ltr_plugin
 from ltr_plugin import connect
 from ltr_plugin.api.search import search
 from ltr_plugin.api.upload import upload
-from ltr_plugin.cluster.connection import path
+from ltr_plugin.cluster import indices
+from ltr_plugin.cluster.connection import Search, path
+from ltr_plugin.cluster.neighbours import nearest
+from ltr_plugin.cluster.vector_fields import vector_fields
+from ltr_plugin.core import mustache
 from ltr_plugin.core.errors import ClusterError
+from ltr_plugin.embeddings.encoder import load_encoder
 from tests import generated_shop as shop
 from tests.conftest import Cli
 from tests.elasticsearch_node import PASSWORD, TOKEN, elasticsearch
 from tests.forward_proxy import forget_proxies, forward_proxy
+from tests.integration import hybrid_shop
 from tests.integration import test_client_collapse as adverts
+from tests.integration.building import ids
 from tests.integration.conftest import put_documents
 
 INDEX = "ltr-test-shop"
@@ -148,3 +155,35 @@ def test_the_library_collapses_and_sorts(secured):
     inner, groups = adverts.check_pages(ranker, adverts.by_model(adverts.MATCHES))
     assert inner == [group[:3] for group in groups]
     adverts.check_pages(ranker, adverts.MATCHES[::-1], {"sort": "views"})
+
+
+def test_a_top_level_knn_is_served_as_a_query_and_compared_as_it_was(secured, name):
+    admin, vector = signed_in(secured, "admin"), {"type": "dense_vector", "dims": 2, "index_options": {"type": "hnsw"}}
+    admin.request("PUT", path(name), {"mappings": {"properties": hybrid_shop.properties(vector)}})
+    put_documents(admin, name, hybrid_shop.DOCUMENTS)
+    knn = {"field": "v", "query_vector": hybrid_shop.VECTOR, "k": 6, "num_candidates": 50}
+    first_pass, given = {"query": hybrid_shop.WORDS, "knn": knn}, {"query_vector": hybrid_shop.EAST}
+    hybrid_shop.upload_by_stars(admin, name, name, first_pass)
+    hybrid_shop.check_served(admin, name, name)
+
+    own = admin.search(name, mustache.filled(first_pass, given | {"keywords": "lamp"}))["hits"]["hits"]
+    as_it_was = ltr_plugin.open_ranker(model=name, cluster=admin).baseline()
+    assert [(hit.doc_id, hit.score) for hit in as_it_was.search("lamp", given)] == [
+        (h["_id"], h["_score"]) for h in own
+    ]
+    assert ids(as_it_was.search("lamp", given | {"filter": {"term": {"colour": "red"}}})) == ["red0", "red1"]
+
+
+def test_embedded_documents_get_a_graph(secured, name):
+    pytest.importorskip("onnxruntime", reason="the embeddings extra is not installed")
+    admin, pets = signed_in(secured, "admin"), [{"id": word, "title": word} for word in ("dog", "car")]
+    ltr_plugin.index_documents([*pets, {"id": "blank"}], name, embed=["title"], cluster=admin)
+    field = vector_fields(indices.describe(admin, name))["embedding"]
+    puppy = load_encoder(field.encoder).query("puppy")
+
+    def found(vector, *filters):
+        body = mustache.render({"query": nearest(field, "v", 1, filters)}, {"v": vector})
+        return [hit["_id"] for hit in admin.search(name, Search(body))["hits"]["hits"]]
+
+    assert (found(puppy), found(puppy, {"term": {"id": "car"}})) == (["dog"], ["car"])
+    assert found(None) == found([]) == found([1.0]) == [] and len(found([0] * 384)) == 1

@@ -13,11 +13,12 @@ from ltr_plugin.cluster.connection import path
 from ltr_plugin.cluster.neighbours import nearest
 from ltr_plugin.cluster.vector_fields import META_KEY, vector_fields, vector_type
 from ltr_plugin.core import mustache
-from ltr_plugin.core.errors import ClusterError, InputError
+from ltr_plugin.core.errors import ClusterError, InputError, UnsupportedError
 from ltr_plugin.core.examples import feature_matrix
 from ltr_plugin.embeddings.encoder import DEFAULT_ENCODER, load_encoder
 from tests.conftest import Cli
-from tests.integration.building import hand_made, ids, judged, served, steps
+from tests.integration import hybrid_shop
+from tests.integration.building import hand_made, ids, judged, model_on, served, steps
 from tests.integration.conftest import put_documents
 from tests.maven import KNN_PLUGIN, maven_zip
 from tests.nodes import running_node
@@ -215,3 +216,68 @@ def test_bad_vectors_and_fields_are_named(engine, name, encoder, tmp_path):
     result = ltr_plugin.index_documents(file, name, vector_field="v", cluster=engine)
     assert (result.indexed, result.rejections) == (2, [(3, "b", "its 'v' is not a list of 2 numbers")])
     engine.request("DELETE", path(name))
+
+
+KNN = {"knn": {"v": {"vector": hybrid_shop.VECTOR, "k": 6}}}
+WORDS_OR_KNN = {"bool": {"should": [hybrid_shop.WORDS, KNN]}}
+
+
+@pytest.fixture(scope="module")
+def lamps(knn_url):
+    cluster, index = connect(knn_url), "ltr-test-hybrid-lamps"
+    vector = {"type": "knn_vector", "dimension": 2, "method": {"name": "hnsw", "engine": "lucene"}}
+    mappings = {"properties": hybrid_shop.properties(vector)}
+    cluster.request("PUT", path(index), {"settings": {"knn": True}, "mappings": mappings})
+    put_documents(cluster, index, hybrid_shop.DOCUMENTS)
+    yield index
+    cluster.request("DELETE", path(index))
+
+
+@pytest.fixture
+def knn_cluster(knn_url, url, backend):
+    return connect(knn_url, backend=backend if knn_url == url or backend != "plugin" else "script")
+
+
+def test_words_and_neighbours_share_the_window(knn_cluster, lamps, name):
+    hybrid_shop.upload_by_stars(knn_cluster, lamps, name, WORDS_OR_KNN)
+    hybrid_shop.check_served(knn_cluster, lamps, name)
+    given = {"query_vector": hybrid_shop.EAST}
+    by_relevance = served(
+        knn_cluster, lamps, name, "lamp", sort=["_score"], filter={"term": {"colour": "red"}}, **given
+    )
+    assert ids(by_relevance) == ["red1", "red0"]
+
+    own = knn_cluster.search(lamps, mustache.filled({"query": WORDS_OR_KNN}, given | {"keywords": "lamp"}))
+    as_it_was = ltr_plugin.open_ranker(model=name, cluster=knn_cluster).baseline().search("lamp", given)
+    assert [(hit.doc_id, hit.score) for hit in as_it_was] == [
+        (hit["_id"], hit["_score"]) for hit in own["hits"]["hits"]
+    ]
+
+
+def test_each_part_of_a_hybrid_search_is_a_feature(knn_cluster, lamps, name):
+    judgments, options = judged("lamp", "near0", "lamp0"), {"index": lamps, "first_pass": WORDS_OR_KNN}
+    with pytest.raises(InputError, match="--encoder v=MODEL, or .* `query_vector` column"):
+        ltr_plugin.suggest_features(judgments=judgments, cluster=knn_cluster, **options)
+    judgments["query_vector"], names = str(hybrid_shop.EAST), ["first_pass", "first_pass_words", "first_pass_knn"]
+    featureset = ltr_plugin.suggest_features(judgments=judgments, cluster=knn_cluster, **options).select(names)
+    examples = ltr_plugin.log_features(judgments, featureset=featureset, cluster=knn_cluster, **options)
+    whole, words, knn = feature_matrix(examples, names).T
+    assert whole == pytest.approx(words + knn) == examples["own_score"].to_numpy()
+    assert set(examples["doc_id"][knn > 0]) == {f"near{n}" for n in range(6)}
+
+    ltr_plugin.upload(model_on(examples, *steps(2, [0.5, 0.999])), name, cluster=knn_cluster)
+    assert ids(served(knn_cluster, lamps, name, "lamp", query_vector=hybrid_shop.EAST))[0] == "near0"
+
+
+def test_a_model_keeps_the_filters_of_a_search_pipeline(knn_url, lamps, name):
+    cluster, route = connect(knn_url), path("_search", "pipeline", name)
+    first_pass = {"query": WORDS_OR_KNN, "search_pipeline": name}
+    with pytest.raises(InputError, match=f"pipeline '{name}', which the cluster does not have"):
+        hybrid_shop.upload_by_stars(cluster, lamps, name, first_pass)
+    cluster.request("PUT", route, {"response_processors": [{"truncate_hits": {"target_size": 1}}]})
+    with pytest.raises(UnsupportedError, match="truncate_hits"):
+        hybrid_shop.upload_by_stars(cluster, lamps, name, first_pass)
+    cluster.request("PUT", route, {"request_processors": [{"filter_query": {"query": {"term": {"stars": 4}}}}]})
+    hybrid_shop.upload_by_stars(cluster, lamps, name, first_pass)
+    assert ids(served(cluster, lamps, name, "lamp", query_vector=hybrid_shop.EAST)) == ["near1", "near3", "near5"]
+    cluster.request("DELETE", route)

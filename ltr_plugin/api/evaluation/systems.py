@@ -258,7 +258,7 @@ class Searcher:
         rankers = [system.ranker for system in others if system.ranker]
         if rankers and not self._first_pass:
             return System(ranker=rankers[0].baseline())
-        return System(ranker=Ranker.first_pass_only(self.cluster, self.index, self._first_pass))
+        return System(ranker=Ranker.as_it_was(self.cluster, self.index, self._first_pass))
 
 
 def _is_first_pass(given: SystemLike) -> bool:

@@ -12,6 +12,7 @@ from ltr_plugin.cluster import indices
 from ltr_plugin.cluster.batches import chunks
 from ltr_plugin.cluster.connection import Cluster
 from ltr_plugin.cluster.groups import groups_in, judged_documents
+from ltr_plugin.cluster.hybrid import with_graphs_of
 from ltr_plugin.cluster.indices import Index
 from ltr_plugin.cluster.readable import readable_documents
 from ltr_plugin.core.errors import InputError
@@ -42,6 +43,7 @@ class Documents:
         cluster = connect(cluster)
         described = indices.describe(cluster, index)
         first_pass = first_pass_from(first_pass, cluster) or indices.default_first_pass(cluster, described)
+        first_pass = with_graphs_of(described, first_pass)
         return cls(cluster, described, first_pass, _fields(described, first_pass, fields))
 
     def hits(self, listed: pd.DataFrame, depth: int) -> pd.DataFrame:
@@ -49,7 +51,7 @@ class Documents:
         if not 2 <= depth <= self.index.window_limit:
             raise InputError(f"--depth must be 2 to {self.index.window_limit:,}, the index's result window.")
         name, inputs = self.index.name, self.first_pass.bound_inputs(None, parameter_columns(listed))
-        ranker, rows = Ranker.first_pass_only(self.cluster, name, self.first_pass, inputs), []
+        ranker, rows = Ranker.as_it_was(self.cluster, name, self.first_pass, inputs), []
         with task("Searching", len(listed)) as advance:
             for batch in chunks(queries_of(listed, inputs.parameters), _QUERIES_A_BATCH):
                 pages = zip(batch, ranker.pages(batch, depth), strict=True)

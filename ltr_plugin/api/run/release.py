@@ -78,7 +78,8 @@ def set_aside(
 def ranks_as_first_pass(cluster: Cluster, done: Upload, held_out: pd.DataFrame) -> bool:
     """Whether the model, without any rules, leaves the top hits of every held-out query as they were."""
     model, validation = done.model, done.model.record.validation
-    if not (model.scorer.columns or model.served_origin.first_pass.added):
+    first_pass = model.served_origin.first_pass
+    if not (model.scorer.columns or first_pass.added or first_pass.hybrid):
         return True
     if validation and abs(validation.gain) > _SAME_FIGURE:
         return False

@@ -24,7 +24,7 @@ from ltr_plugin.api.log_features import LogSummary, log_features_to
 from ltr_plugin.api.run import folder as run_folder
 from ltr_plugin.api.run.candidates import measure_candidates
 from ltr_plugin.api.run.choice import ModelSelector
-from ltr_plugin.api.run.first_pass import write_first_pass
+from ltr_plugin.api.run.first_pass import with_first_pass_on, write_first_pass
 from ltr_plugin.api.run.folder import open_folder
 from ltr_plugin.api.run.latency import Latency
 from ltr_plugin.api.run.release import Decision, decide, ranks_as_first_pass, set_aside
@@ -140,6 +140,7 @@ def run(
         serving = kept if kept and kept.version.number == versions.live_number else None
         described = indices.describe(cluster, setup.index)
         setup, declared = with_defaults(setup, cluster, described, folder, kept, bool(versions.live_number))
+        setup = with_first_pass_on(setup, cluster, described)
         first_pass = setup.first_pass
         assert first_pass
         backend_of(cluster).check_first_pass(first_pass)
@@ -249,6 +250,9 @@ def _release(
         return versions.make_live(done), decision, None
     if versions.live_number:
         return done, decision, None
+    if done.model.served_origin.first_pass.is_fused:
+        log.info("No version can give the order of a `hybrid` query, so nothing is live. Keep your own request.")
+        return done, decision, None
     fallback = versions.make_live(upload(_as_first_pass(done.model)))
     return replace(done, live_number=fallback.live_number), decision, fallback
 
@@ -270,6 +274,6 @@ def _as_first_pass(model: Model) -> Model:
     origin = model.served_origin
     kept = origin.featureset.select(origin.featureset.names[:1])
     probes = tuple(replace(probe, values=probe.values[:, :1]) for probe in model.probes)
-    origin = replace(origin, featureset=kept, first_pass=origin.first_pass.unwidened)
+    origin = replace(origin, featureset=kept, first_pass=origin.first_pass.summed)
     trees, record = Trees((Tree.constant(0),)), TrainingRecord(FIRST_PASS)
     return Model(trees, tuple(kept.names), origin, origin.candidates, probes, record=record)

@@ -29,6 +29,7 @@ from ltr_plugin.features.costs import measure_costs
 from ltr_plugin.features.encoders import with_encoders
 from ltr_plugin.features.widening.offers import Offers, Possible
 from ltr_plugin.features.widening.sharing import Sampled, choose_sources, score_at
+from ltr_plugin.features.window_shares import with_shares
 
 _VALIDATION_QUERIES = 500
 _PAST_THE_WINDOW = 200
@@ -52,6 +53,7 @@ def widen(
         return setup, [Offer("every source", False, "no judged query has text")]
     featureset = own.bind(setup.featureset, parameter_columns(judgments))
     window = setup.candidates or default_candidates(cluster, index, own, featureset, judgments)
+    own = with_shares(cluster, index.name, own, featureset, judgments, window)
     queries = even_sample(queries_of(judgments, own.inputs(featureset).parameters), _VALIDATION_QUERIES)
     budget = ClauseBudget(cluster, with_encoders(index, setup.encoders), [query.text for query in queries])
     documents = cluster.search(index.name, {"size": 0, "track_total_hits": True})["hits"]["total"]["value"]

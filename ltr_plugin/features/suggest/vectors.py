@@ -28,11 +28,15 @@ def vector_features(corpus: Corpus) -> Iterator[Suggestion]:
     parameters: dict[str, str] = {}
     for field in fields:
         column = _column_for(field, columns)
-        if obstacle := _obstacle(corpus, field, column):
+        searched = next((name for name, own in corpus.first_pass.vectors.items() if own == field.name), None)
+        if searched and not corpus.allows_scripts:
+            continue
+        if not searched and (obstacle := _obstacle(corpus, field, column)):
             log.warning(f"The vectors in '{field.name}' are not used: {obstacle}.")
             continue
-        numbered = f"{PARAMETER}_{len(parameters) + 1}" if parameters else PARAMETER
-        parameter = column.parameter if column else parameters.setdefault(str(field.encoder), numbered)
+        number = len(parameters) + len(corpus.first_pass.vectors)
+        numbered = f"{PARAMETER}_{number + 1}" if number else PARAMETER
+        parameter = searched or (column.parameter if column else parameters.setdefault(str(field.encoder), numbered))
         profile = FieldProfile(corpus.index.fields[field.name], "vector", (), ())
         note = f"1 + the cosine of {parameter} and {field.name}; 0 without a vector."
         feature = Feature(f"{profile.label}_cosine", profile.from_root(similarity(field, parameter)), note=note)
