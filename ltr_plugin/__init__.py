@@ -39,6 +39,8 @@ _HOMES = {
     "read_examples": "io.example_files",
     "read_featureset": "io.featureset_files",
     "read_judgments": "judgments",
+    "remove_features": "api.statistics",
+    "restore_features": "api.statistics",
     "rollback": "api.models",
     "run": "api.run.run",
     "search": "api.search",

@@ -39,6 +39,8 @@ COMMANDS = {
     "features check": "features:check",
     "features pull": "features:pull",
     "features from-clicks": "clicks:features",
+    "features restore": "features:restore",
+    "features remove": "features:remove",
     "models list": "models:list_models",
     "models verify": "models:verify",
     "models promote": "models:promote",
@@ -49,7 +51,7 @@ COMMANDS = {
 GROUPS = {
     "node": "Run a local OpenSearch node.",
     "judgments": "Check, convert and make judgments.",
-    "features": "Suggest, check and fetch feature sets.",
+    "features": "Suggest, check and fetch feature sets, and keep up what they read.",
     "models": "List, verify, promote, roll back, export and delete versions.",
 }
 _OBJECTS_A_COLLECTION = 100_000

@@ -1,4 +1,4 @@
-"""`features suggest`, `features check` and `features pull`."""
+"""`features suggest`, `check`, `pull`, `restore` and `remove`."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -114,3 +114,32 @@ def pull(
 
 def _short(value: float | None) -> str | None:
     return None if value is None else f"{value:.6g}"
+
+
+def restore(
+    index: IndexName,
+    cluster: Connection,
+    name: Annotated[str | None, typer.Argument(help="NAME or NAME@v2. Default: every model of the index.")] = None,
+) -> Output:
+    """Write the past queries that models read to an index that has lost them."""
+    from ltr_plugin.api.statistics import restore_features
+
+    done = restore_features(name, index=index, cluster=cluster)
+
+    def show() -> None:
+        display.line(f"Restored the past queries of {done.updated:,} documents of '{index}'.")
+        if done.absent:
+            display.line(f"{len(done.absent):,} documents are not in the index, such as '{done.absent[0]}'.")
+
+    return Output({"index": index, "updated": done.updated, "absent": len(done.absent)}, show)
+
+
+def remove(
+    kind: Annotated[str, typer.Argument(help="past-queries or clicks.")], index: IndexName, cluster: Connection
+) -> Output:
+    """Take past queries or click statistics out of an index's documents."""
+    from ltr_plugin.api.statistics import remove_features
+
+    removed = remove_features(kind, index=index, cluster=cluster)
+    data = {"index": index, "removed": removed}
+    return Output(data, lambda: display.line(f"Removed them from {removed:,} documents of '{index}'."))

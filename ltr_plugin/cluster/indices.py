@@ -7,6 +7,7 @@ from functools import cached_property
 
 from ltr_plugin.cluster.batches import chunks
 from ltr_plugin.cluster.connection import Cluster, Search, path
+from ltr_plugin.core import past_fields
 from ltr_plugin.core.errors import ClusterError, InputError
 from ltr_plugin.core.files import dump_json
 from ltr_plugin.core.first_pass import FirstPass
@@ -106,7 +107,7 @@ class Index:
             name: field
             for name, field in self.fields.items()
             if field.type in TEXT_TYPES and not field.nested and "path" not in field.mapping and field.can_be_named
-            if all(each.takes_text for each in self.mappings_of[name])
+            if all(each.takes_text for each in self.mappings_of[name]) and not name.startswith(f"{past_fields.FIELD}.")
         }
         return [name for name, field in texts.items() if field.source == name or field.source not in texts]
 

@@ -37,8 +37,8 @@ class Address(NamedTuple):
         return {"_index": self.member, "_id": self.id} | ({} if self.routing is None else {"routing": self.routing})
 
 
-Change = Callable[[Address], Json]
-"""A document's new value of the field. None is no value."""
+Change = Callable[[Address, Json], Json]
+"""A document's new value of the field, from its earlier one. None is no value."""
 
 
 def check_updatable(index: Index) -> None:
@@ -105,14 +105,15 @@ class FieldWriter:
 
     def undo(self) -> None:
         """Put the field's earlier values back."""
-        list(self.write(list(self._replaced), lambda address: msgspec.json.decode(self._replaced[address])))
+        list(self.write(list(self._replaced), lambda address, _: msgspec.json.decode(self._replaced[address])))
 
     def _write_batch(self, pending: Sequence[Address], change: Change) -> tuple[int, int]:
         present = size = 0
         for _ in self._cluster.pacer.attempts():
             writes = {}
             for address, document in self._read(pending):
-                if (value := change(address)) == (earlier := document["_source"].get(self._field)):
+                earlier = document["_source"].get(self._field)
+                if (value := change(address, earlier)) == earlier:
                     present += 1
                 else:
                     writes[address] = document, self._action(address, document, value)

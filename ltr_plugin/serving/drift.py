@@ -45,8 +45,8 @@ def measure_drift(
 ) -> Drift:
     """Compare a feature's values on the same rows; `query` numbers each row's query.
 
-    In an index whose click statistics are `refreshed`, the documents that popular queries find are rewritten again
-    and again. BM25 counts their old copies until segments merge, so there text scores rise and fall by more.
+    In an index whose click statistics or past queries are `refreshed`, the documents that queries find are rewritten
+    again and again. BM25 counts their old copies until segments merge, so there text scores rise and fall by more.
     """
     active = (old != 0) | (new != 0)
     if np.count_nonzero(active) < _LEAST_ROWS or feature.reads_clock and old.any() == new.any():

@@ -15,7 +15,7 @@ def live_models(cluster: Cluster, index: Index | None = None) -> Iterator[tuple[
     """All of them, or those uploaded for this index under any of its names, or for a pattern that covers it."""
     try:
         listed = versions.listed(cluster)
-        served = {name for name in {each.index for each in listed} if index is None or _covers(cluster, name, index)}
+        served = {name for name in {each.index for each in listed} if index is None or covers(cluster, name, index)}
         for name in dict.fromkeys(each.name for each in listed if each.index in served):
             try:
                 version, model = live.resolve(cluster, name)
@@ -29,6 +29,6 @@ def live_models(cluster: Cluster, index: Index | None = None) -> Iterator[tuple[
         log.warning(f"The live models cannot be read, so they are not taken into account. {error}")
 
 
-def _covers(cluster: Cluster, name: str, index: Index) -> bool:
+def covers(cluster: Cluster, name: str, index: Index) -> bool:
     members = cluster.request("GET", path(name, "_alias"), absent=(400, 403, 404)) or {}
     return bool(members.keys() & index.members.keys())

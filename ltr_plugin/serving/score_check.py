@@ -13,7 +13,7 @@ from ltr_plugin.backends.feature_logger import FeatureLogger, Logged, LogRequest
 from ltr_plugin.backends.long_queries import MOST_WORDS, is_too_long
 from ltr_plugin.cluster import indices
 from ltr_plugin.cluster.connection import Cluster, Search
-from ltr_plugin.core import click_fields, sorts
+from ltr_plugin.core import click_fields, past_fields, sorts
 from ltr_plugin.core.featureset import KEYWORDS
 from ltr_plugin.core.frames import Query
 from ltr_plugin.core.json_types import JsonObject
@@ -67,7 +67,8 @@ def check_version(cluster: Cluster, version: Version, model: Model, index_name: 
         sorted_search = {"id": version.id, "params": sample_requests(version, model)[0] | {SORT: ["_score", "_doc"]}}
         cluster.search(index.name, sorted_search, template=True)
     with version_logger(cluster, index, version, model) as logger:
-        checker = _Checker(ranker, model, logger, refreshed=click_fields.FIELD in index.meta)
+        refreshed = click_fields.FIELD in index.meta or past_fields.FIELD in index.fields
+        checker = _Checker(ranker, model, logger, refreshed=refreshed)
         return checker.check(lambda: bool(origin.index_state) and origin.index_state == indices.state(cluster, index))
 
 
@@ -114,6 +115,10 @@ class _Checker:
         problems, blamed = [], [drift.feature for drift in drifts if drift.moved]
         if blamed:
             problems.append(f"these features have moved: {', '.join(str(drift) for drift in drifts if drift.moved)}")
+            if (version := self.ranker.version) and past_fields.keys_in(self._text_of(blamed)):
+                problems.append(
+                    f"to write its past queries again: features restore {version.id} --index {self.ranker.index}"
+                )
         elif unchanged() and (blamed := self._differing_on_unchanged_index(old, new)):
             problems.append(f"the training rows hold other values than the engine gives for: {', '.join(blamed)}")
         scored = self._with_retries(self._rescored, probes) if self.request.rescorers else []
@@ -129,6 +134,9 @@ class _Checker:
                 + (f"; the cause is in {', '.join(suspects)}" if suspects else "")
             )
         return Check(len(differences), largest, drifts, problems, blamed)
+
+    def _text_of(self, names: Sequence[str]) -> str:
+        return "".join(feature.text for feature in self.featureset.select(names).features)
 
     def _log_requests(self, probes: Sequence[Probe], doc_ids: Sequence[Sequence[str]]) -> list[LogRequest]:
         values = self.ranker.values([probe.query for probe in probes])

@@ -15,7 +15,7 @@ from ltr_plugin.query.request import Request
 from ltr_plugin.query.rescorers import Rescorer, parse_rescorers
 
 FORMAT_VERSION = 1
-IN_QUERY, COLLAPSED_CAP = "in_query", "collapsed_cap"  # among the figures
+IN_QUERY, COLLAPSED_CAP, PAST_QUERIES = "in_query", "collapsed_cap", "past_queries"  # among the figures
 PENDING, VERIFIED, DELETED, LOST = "pending", "verified", "deleted", "lost"
 
 

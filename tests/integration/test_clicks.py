@@ -82,7 +82,7 @@ def test_routed_documents_behind_an_alias_are_updated_in_place(engine, index, na
 
 
 def test_a_refusal_changes_nothing(engine, index, name, tmp_path):
-    with pytest.raises(InputError, match="None of the log's 2 documents"):
+    with pytest.raises(InputError, match="None of the 2 documents"):
         log = daily_log(*[("lamp", "Xy")] * 4)
         ltr_plugin.features_from_clicks(log, index=index, judgments=tmp_path / "out.csv", cluster=engine)
     with pytest.raises(InputError, match="the time of each search"):

@@ -94,9 +94,12 @@ def index_documents(
     definition = definitions.with_fields(definition, opened.properties | id_property, inherited=inherited)
     if replacing:  # these are slow to import
         from ltr_plugin.api.index.replacement_check import check_live_models
-        from ltr_plugin.features.click_statistics import with_old_statistics
+        from ltr_plugin.features.click_statistics import CLICKS
+        from ltr_plugin.features.past_statistics import PAST_QUERIES
+        from ltr_plugin.features.statistics import carried_over
 
-        opened, definition = with_old_statistics(cluster, opened, definition, before)
+        for kind in (CLICKS, PAST_QUERIES):
+            opened, definition = carried_over(cluster, opened, definition, before, kind)
     settings = definitions.inherited_settings(before, given)
     result = Indexed(index, opened.id_field)
     making = nullcontext(Target(index)) if adding else new_index.new_index(cluster, index, definition, old, settings)

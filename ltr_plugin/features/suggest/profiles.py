@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ltr_plugin.cluster.indices import TEXT_TYPES, Field, Index
-from ltr_plugin.core import click_fields
+from ltr_plugin.core import click_fields, past_fields
 from ltr_plugin.core.json_types import Json, JsonMapping, JsonObject
 
 Document = Mapping[str, Sequence[Json]]
@@ -163,7 +163,7 @@ def profiles_of(index: Index, sample: Sequence[Document]) -> list[FieldProfile]:
         FieldProfile(field, _KINDS[field.type], [field.source, *copied[field.source]], sample)
         for name, field in index.fields.items()
         if field.type in _KINDS and "path" not in field.mapping and field.can_be_named
-        if name.partition(".")[0] != click_fields.FIELD
+        if name.partition(".")[0] not in (click_fields.FIELD, past_fields.FIELD)
         if len({_access(each) for each in index.mappings_of[name]}) == 1
     ]
     for profile in profiles:

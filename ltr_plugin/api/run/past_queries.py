@@ -1,0 +1,52 @@
+"""`run --past-queries`: the queries that a run learns from go into the index, and stay only if the run finishes."""
+
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+
+import pandas as pd
+
+from ltr_plugin.cluster import updates
+from ltr_plugin.cluster.connection import Cluster
+from ltr_plugin.cluster.indices import Index
+from ltr_plugin.core.errors import LtrError
+from ltr_plugin.core.past_fields import with_folds
+from ltr_plugin.core.progress import log
+from ltr_plugin.core.setup import Setup
+from ltr_plugin.features import past_statistics
+from ltr_plugin.features.past_queries import past_queries_of, with_features
+from ltr_plugin.serving import versions
+from ltr_plugin.serving.past_sets import current_versions, keys_of
+
+
+class RunPastQueries(ExitStack):
+    """Use it in a `with` block. `key` names the set that was written, if any."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__()
+        self._cluster = cluster
+        self.key: int | None = None
+
+    def write(
+        self, setup: Setup, index: Index, learning: pd.DataFrame, held_out: pd.DataFrame
+    ) -> tuple[Setup, pd.DataFrame]:
+        """The set-up with the features that read them, and the judgments with each query's fold."""
+        assert setup.featureset
+        cluster, past = self._cluster, None
+        if setup.past_queries:
+            updates.check_updatable(index)
+            past = past_queries_of(learning, held_out, setup.featureset)
+        setup = replace(setup, featureset=with_features(setup.featureset, past, edited=not setup.suggested))
+        if past is None:
+            return setup, learning
+        self.key = past.key
+        self.callback(self._end, past.key)
+        past_statistics.begin_copy(cluster, past.key, past.values)
+        kept = past_statistics.in_running_use(cluster) | keys_of(current_versions(cluster))
+        done = self.enter_context(past_statistics.sets_written(cluster, index, {past.key: past.values}, kept))
+        log.info(f"Wrote {past.queries:,} past queries, as hashes, to {done.updated:,} documents of '{index.name}'.")
+        return setup, with_folds(learning)
+
+    def _end(self, key: int) -> None:
+        with suppress(LtrError), self._cluster.pacer.without_retries():
+            past_statistics.end_copy(self._cluster, key)
+            past_statistics.delete_copies(self._cluster, keys_of(versions.listed(self._cluster)))
