@@ -53,6 +53,10 @@ class SetupFlags:
         bool | None,
         typer.Option(help="Add candidates by vectors, past queries and misspellings, if that pays."),
     ] = None
+    past_queries: Annotated[
+        bool | None,
+        typer.Option(help="Match documents by the queries that they were good for. Writes to the index. Default: off."),
+    ] = None
     metric: Annotated[
         str | None, typer.Option(help="ndcg@K or ndcg_exp@K, to train and test on. Default: ndcg@10.")
     ] = None

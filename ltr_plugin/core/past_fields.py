@@ -32,7 +32,7 @@ WORDS, VECTORS = "words", "vectors"
 FOLD, FOLDS = "ltr_fold", "abcde"
 DEFAULTS = {FOLD: "none"}
 SALT_BITS = 28
-_KEY = re.compile(r'("past_queries":\s*)(\d+)')
+_KEY = re.compile(r'"past_queries":\s*(\d+)')
 _MOST_LETTERS, _MOST_WORDS, _STEM = 400, 32, 6
 _IDEOGRAPHS = range(0x2E80, 0xAC00)
 _FNV_PRIME = 16_777_619
@@ -123,11 +123,7 @@ def _script(source: str, key: int, field: str, **params: Json) -> JsonObject:
 
 def keys_in(text: str) -> list[int]:
     """The sets of past queries that a template's text reads."""
-    return sorted({int(key) for _, key in _KEY.findall(text)})
-
-
-def with_key(text: str, key: int) -> str:
-    return _KEY.sub(rf"\g<1>{key}", text)
+    return sorted(set(map(int, _KEY.findall(text))))
 
 
 def words_of(text: str) -> list[str]:

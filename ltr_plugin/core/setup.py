@@ -38,6 +38,7 @@ class Setup:
     unjudged: str | float = "auto"
     candidates: int | None = None
     widen: bool = False
+    past_queries: bool = False
     metric: str = "ndcg@10"
     split: str = "query"
     seed: int = 0

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ltr_plugin.core import mustache, past_fields, progress
+from ltr_plugin.core import past_fields, progress
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.featureset import Feature, FeatureSet
 from ltr_plugin.core.frames import Query, queries_of
@@ -75,27 +75,15 @@ def tag_of(key: int) -> bytes:
     return (key >> SALT_BITS).to_bytes(3)
 
 
-def with_features(featureset: FeatureSet, past: PastQueries | None, *, edited: bool) -> FeatureSet:
-    """Features of an earlier run's past queries would read grades of queries that are now held out.
-
-    So they give way to this run's. In an `edited` set they stay, and read this run's past queries.
-    """
-    earlier = [feature for feature in featureset.features if past_fields.keys_in(feature.text)]
-    features = [feature for feature in featureset.features if feature not in earlier]
-    defaults = {name: value for name, value in featureset.defaults.items() if name != past_fields.FOLD}
-    if past is None:
-        if earlier:
-            progress.log.warning("The features that read past queries are left out. To use them, give --past-queries.")
-        return replace(featureset, features=tuple(features), defaults=defaults) if earlier else featureset
-    if edited and earlier:
-        features = [_with_key(each, past.key) if each in earlier else each for each in featureset.features]
-    else:
-        features += past.features
-    return replace(featureset, features=tuple(features), defaults=defaults | past_fields.DEFAULTS)
-
-
-def _with_key(feature: Feature, key: int) -> Feature:
-    return replace(feature, template=mustache.as_object(past_fields.with_key(feature.text, key)))
+def with_features(featureset: FeatureSet, past: PastQueries | None) -> FeatureSet:
+    """Features of an earlier run's past queries are left out: they would read grades of queries that are held out."""
+    features = tuple(feature for feature in featureset.features if not past_fields.keys_in(feature.text))
+    if past:
+        defaults = {**featureset.defaults, **past_fields.DEFAULTS}
+        return replace(featureset, features=features + past.features, defaults=defaults)
+    if len(features) < len(featureset):
+        progress.log.warning("The features that read past queries are left out. To use them, give --past-queries.")
+    return replace(featureset, features=features)
 
 
 def _word_features(key: int, *, has_bad: bool) -> Iterator[Feature]:

@@ -9,22 +9,24 @@ from ltr_plugin.cluster import updates
 from ltr_plugin.cluster.connection import Cluster
 from ltr_plugin.cluster.indices import Index
 from ltr_plugin.core.errors import LtrError
-from ltr_plugin.core.past_fields import with_folds
+from ltr_plugin.core.past_fields import DEFAULTS, good_match, with_folds
 from ltr_plugin.core.progress import log
 from ltr_plugin.core.setup import Setup
+from ltr_plugin.core.sources import Source
 from ltr_plugin.features import past_statistics
 from ltr_plugin.features.past_queries import past_queries_of, with_features
+from ltr_plugin.features.widening.offers import PAST_QUERIES
 from ltr_plugin.serving import versions
 from ltr_plugin.serving.past_sets import current_versions, keys_of
 
 
 class RunPastQueries(ExitStack):
-    """Use it in a `with` block. `key` names the set that was written, if any."""
+    """Use it in a `with` block. `source` finds documents by the past queries, once they are written."""
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__()
         self._cluster = cluster
-        self.key: int | None = None
+        self.source: Source | None = None
 
     def write(
         self, setup: Setup, index: Index, learning: pd.DataFrame, held_out: pd.DataFrame
@@ -35,10 +37,10 @@ class RunPastQueries(ExitStack):
         if setup.past_queries:
             updates.check_updatable(index)
             past = past_queries_of(learning, held_out, setup.featureset)
-        setup = replace(setup, featureset=with_features(setup.featureset, past, edited=not setup.suggested))
+        setup = replace(setup, featureset=with_features(setup.featureset, past))
         if past is None:
             return setup, learning
-        self.key = past.key
+        self.source = Source(PAST_QUERIES, good_match(past.key), defaults=DEFAULTS)
         self.callback(self._end, past.key)
         past_statistics.begin_copy(cluster, past.key, past.values)
         kept = past_statistics.in_running_use(cluster) | keys_of(current_versions(cluster))

@@ -45,6 +45,7 @@ class RunOptions(ReadingOptions, total=False):
     unjudged: str | float | None
     candidates: int | None
     widen: bool | None
+    past_queries: bool | None
     metric: str | None
     split: str | None
     seed: int | None
