@@ -24,6 +24,7 @@ from ltr_plugin.core.files import PathLike
 from ltr_plugin.core.frames import parameter_columns, queries_of
 from ltr_plugin.core.json_types import JsonMapping
 from ltr_plugin.core.origin import Origin
+from ltr_plugin.core.past_fields import FOLD, with_folds
 from ltr_plugin.features.behaviour import check_no_leak
 from ltr_plugin.features.collapsing import default_candidates
 from ltr_plugin.features.failures import DiagnosingLog, refuse_absent_fields
@@ -110,10 +111,12 @@ def open_log(
     described = indices.describe(cluster, index)
     first_pass = first_pass_on(cluster, described, first_pass)
     first_part = next(iter(parts))  # a large file's parts are read from disk each time
-    if lacking_parameters(first_pass, featureset, first_part):
+    folded = FOLD in first_pass.inputs(featureset).parameters  # else a query would read its own past grades
+    if folded or lacking_parameters(first_pass, featureset, first_part):
         given, parts = parts, StoredParts()
         for part in given:
-            parts.add(with_lacking_parameters(cluster, index, first_pass, featureset, part))
+            part = with_lacking_parameters(cluster, index, first_pass, featureset, part)
+            parts.add(with_folds(part) if folded else part)
         first_part = next(iter(parts))
     bound = first_pass.bind(featureset, parameter_columns(first_part))
     for name in bound.text_params[len(featureset.text_params) :]:

@@ -19,7 +19,7 @@ def put(cluster: Cluster, record_id: str, data: bytes) -> None:
 
 def get(cluster: Cluster, record_id: str) -> bytes | None:
     """None unless every part is there."""
-    parts = []
+    parts: list[str] = []
     while record := records.get(cluster, f"{record_id}:{len(parts)}"):
         parts.append(record["part"])
         if record["last_part"]:

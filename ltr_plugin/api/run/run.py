@@ -27,6 +27,7 @@ from ltr_plugin.api.run.choice import ModelSelector
 from ltr_plugin.api.run.first_pass import with_first_pass_on, write_first_pass
 from ltr_plugin.api.run.folder import open_folder
 from ltr_plugin.api.run.latency import Latency
+from ltr_plugin.api.run.past_queries import RunPastQueries
 from ltr_plugin.api.run.release import Decision, decide, ranks_as_first_pass, set_aside
 from ltr_plugin.api.run.setup import RunOptions, draft_setup, requested_setup, warn_of_unused_edits, with_defaults
 from ltr_plugin.api.run.teaching import offer_teaching_pairs
@@ -133,6 +134,7 @@ def run(
     spared = [] if setup.first_pass else [run_folder.FIRST_PASS]
     with (
         open_folder(Path(RUNS_FOLDER, setup.name) if output is None else Path(output), inputs) as folder,
+        RunPastQueries(cluster) as past,
         RunVersions(cluster, setup.name) as versions,
     ):
         warn_of_unused_edits(setup, folder, config)
@@ -154,7 +156,8 @@ def run(
             check_can_widen(first_pass, declared, learning)
         setup = setup if setup.featureset else _with_suggestions(setup, cluster, described, declared, learning)
         upload = partial(versions.upload, setup, draft_setup(setup, judged, folder, cluster))
-        setup, offers = widen(setup, cluster, described, learning, None) if setup.widen else (setup, [])
+        setup, learning = past.write(setup, described, learning, held_out)
+        setup, offers = widen(setup, cluster, described, learning, past.source) if setup.widen else (setup, [])
         logged = _log_examples(setup, cluster, learning, drafts / run_folder.EXAMPLES)
         done, latency = selector.upload_best(drafts / run_folder.EXAMPLES, logged, upload)
         done.model.save(drafts / run_folder.MODEL)
