@@ -14,7 +14,7 @@ from benchmarks.harness import Figure, Options
 from ltr_plugin.evaluation import compare_runs
 from ltr_plugin.evaluation.comparison import Difference
 
-COMPARISONS, QUERIES, CHECKED, POPULATION, DOCUMENTS = 400, 300, 50, 20_000, 30
+COMPARISONS, QUERIES, CHECKED, POPULATION, DOCUMENTS = 200, 300, 50, 20_000, 30
 PAIR = ["query_id", "doc_id"]
 # What each model sees in a pair, before noise and rounding.
 BIASES: dict[str, Callable[[pd.DataFrame], pd.Series]] = {

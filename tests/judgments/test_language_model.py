@@ -213,6 +213,7 @@ def test_refusals_come_before_any_request(grade, server):
         ({"scale": "3"}, "--scale takes"),
         ({"scale": "0-1", "people": SHEET.assign(relevance=GRADES)}, "go up to 3"),
         ({"examples": SHEET[:1].assign(relevance=9)}, "grade 9"),
+        ({"sheet": SHEET.assign(relevance=[1, 2, *[None] * 4])}, "too few to show their scale"),
         ({"context": ["shop"]}, "no column 'shop'"),
         ({"concurrency": 0}, "--concurrency"),
         ({"max_tokens": 9000}, "--token-limit"),

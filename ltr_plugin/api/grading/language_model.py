@@ -26,6 +26,7 @@ from ltr_plugin.judgments.scale import rating_scale
 
 DEFAULT_PAIR_LIMIT = 5_000
 MAX_PAIRS, MAX_EXAMPLES, MAX_GUIDELINES_BYTES = 200_000, 50, 2**20
+_GRADES_FOR_A_SCALE = 20
 PAIR = ["query_id", "doc_id"]
 
 
@@ -53,7 +54,7 @@ class LanguageModel:
 
     def grade(self, pairs: pd.DataFrame, people: pd.DataFrame | None, kept: Path | None, deadline: float) -> Grades:
         """`people` are judgments whose scale the grades take, unless one is given."""
-        limits, rubric = self._limits(deadline), self._rubric(people)
+        limits, rubric = self._limits(deadline), self._rubric(people, len(pairs))
         if len(pairs) > MAX_PAIRS:
             raise InputError(f"These are {len(pairs):,} pairs, and the limit is {MAX_PAIRS:,}. Grade them in parts.")
         require_columns(pairs, self._options.get("context") or (), "--context")
@@ -95,7 +96,7 @@ class LanguageModel:
             raise InputError(f"--concurrency must be 1 to {MAX_CONCURRENCY}, and no limit can be below 0.")
         return limits
 
-    def _rubric(self, people: pd.DataFrame | None) -> Rubric:
+    def _rubric(self, people: pd.DataFrame | None, pairs: int) -> Rubric:
         given, path, source = self._options.get("scale"), self._options.get("guidelines"), self._options.get("examples")
         examples = None if source is None else judgments_from(source, self.parameters)
         scale: Sequence[float] = DEFAULT_SCALE
@@ -103,8 +104,8 @@ class LanguageModel:
             scale = parse_scale(given)
         elif people is not None:
             scale = rating_scale(pd.factorize(people["query_id"])[0], people["relevance"].to_numpy())
-            if len(scale) < 2:
-                raise InputError("People's grades are all alike, so they show no scale. Give it, as in --scale 0-3.")
+            if len(scale) < 2 or len(people) < min(_GRADES_FOR_A_SCALE, pairs / 2):
+                raise InputError("People's grades are too few to show their scale. Give it, as in --scale 0-3.")
         else:
             log.warning("The scale is taken to be 0 to 3. If your judgments have another, add --people or --scale.")
         if people is not None and not scale[0] <= people["relevance"].max() <= scale[-1]:
