@@ -56,6 +56,7 @@ class _Regraded:
     """Each query's change under some grades, and what the hits that are then unjudged could make of it."""
 
     changes: np.ndarray
+    on_judged_hits: np.ndarray
     effect: UnjudgedEffect | None
 
     def ends(self, queries: np.ndarray) -> np.ndarray:
@@ -94,6 +95,8 @@ class ModelBias:
             return self._prediction_powered(queries, plain)
         ends = self._unchecked.ends(queries)
         least, likely, most = ends.mean(axis=1).tolist()
+        if not self._unchecked.sample_error(queries):
+            likely = float(np.clip(self._unchecked.on_judged_hits[queries].mean(), least, most))
         error = math.hypot(max(map(significance.standard_error, ends)), self._unchecked.sample_error(queries))
         unchecked = Corrected(Correction("unchecked", 0, plain), least, likely, most, error, len(queries))
         # A sample that the model rated would pass its bias on to every unjudged hit, which no checked query shows.
@@ -188,7 +191,8 @@ class ModelBias:
         before, after = self._with(grades)
         judging = judging_of(before.judged, (before, after))
         effect = unjudged_effect(self._metric, self._depth, before, after, judging, self._alpha)
-        return _Regraded(self._metric(after.rankings) - self._metric(before.rankings), effect)
+        condensed = self._metric(after.rankings.condensed()) - self._metric(before.rankings.condensed())
+        return _Regraded(self._metric(after.rankings) - self._metric(before.rankings), condensed, effect)
 
     def _with(self, grades: pl.Series) -> list[ResultLists]:
         """The two systems' lists, with other grades for the judged pairs. Queries keep their numbers."""

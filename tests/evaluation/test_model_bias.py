@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.model_bias import PAIR, compared, judgments_of, population
+from ltr_plugin.api.run.release import decide
 from ltr_plugin.core.groups import Groups
 from ltr_plugin.evaluation import Comparison, compare_runs, prediction_powered
 from ltr_plugin.evaluation.lists import Qrels
@@ -71,6 +72,13 @@ def test_unchecked_grades_on_one_side_settle_nothing_and_the_ratings_asked_for_d
         assert not (asked & by_people).any() and asked.any() == (outcomes[-1] == "needs_ratings")
         by_people = by_people | asked
     assert outcomes[0] == "needs_ratings" and outcomes[-1] == "worse" and not by_people.all()
+
+
+def test_a_lenient_model_puts_no_worse_first_version_live():
+    runs = {"first-pass": RUNS["old"], "new": RUNS["new"]}
+    for by_people in (OLD, OLD | CHECKED):
+        found = compare_runs(judgments_of(PAIRS, LENIENT.mask(OLD), by_people), runs, permutations=100)
+        assert found.system("new").value > found.baseline.value and not decide(found, "new", None).promote
 
 
 def test_queries_with_no_new_hits_check_nothing():

@@ -41,7 +41,7 @@ def stand_in():
 @pytest.fixture
 def server(stand_in, monkeypatch):
     monkeypatch.setenv("LTR_ENDPOINT_KEY", KEY)
-    monkeypatch.setattr(endpoint, "PAUSES", (0.001,) * 4)
+    monkeypatch.setattr(endpoint, "PAUSES", (0.001,) * len(endpoint.PAUSES))
     stand_in.requests, stand_in.answer = [], by_title
     return stand_in
 
@@ -129,9 +129,24 @@ def test_it_soon_gives_up_on_a_model_that_gives_no_grade(grade, server, tmp_path
 
 
 def test_passing_faults_are_retried(grade, server):
-    busy = b"HTTP/1.1 429 Busy\r\nRetry-After: 0\r\nContent-Length: 0\r\n\r\n"
+    busy = b"HTTP/1.1 429 Busy\r\nRetry-After: 0\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
     server.answer = in_turn(CUT, busy, (503, "down"), (200, Half({"choices": []})))
     assert grade(concurrency=1).judgments["relevance"].tolist() == GRADES
+
+
+def test_a_pair_on_which_the_server_fails_holds_up_no_other(grade, server):
+    others_done = threading.Event()
+
+    def answer(request):
+        if "Lamp 1 5" in str(request.body):
+            others_done.set()
+        return (others_done.wait(20) and 500, "crash") if "Lamp 0 0" in str(request.body) else by_title(request)
+
+    server.answer = answer
+    assert grade(concurrency=3).judgments["doc_id"].tolist() == list("bcdef")
+    server.answer = lambda request: (500, "crash")
+    with pytest.raises(LtrError, match="HTTP 500"):
+        grade()
 
 
 def test_settings_that_are_refused_are_dropped(grade, server):

@@ -121,6 +121,9 @@ def decide(comparison: Comparison, version_id: str, validation: Validation | Non
 
 def _lead(comparison: Comparison, system: SystemResult, other: SystemResult) -> float:
     """Where only the old search's first hits are judged, the others' figures are fair only on judged hits."""
+    if any(each.difference and each.difference.correction for each in (system, other)):  # for a model's grades
+        ours, theirs = (each.difference.mean if each.difference else 0 for each in (system, other))
+        return ours - theirs
     if comparison.judging and comparison.judging.kind in ("shallow", "clicks"):
         return (system.on_judged_hits or 0) - (other.on_judged_hits or 0)
     return system.value - other.value
