@@ -10,8 +10,9 @@ import argparse
 import logging
 import os
 import tempfile
+import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,11 +23,13 @@ import ltr_plugin
 from benchmarks.harness import DATA, Figure, Options, index_name, model_name, some_queries
 from ltr_plugin.api.run.candidates import SourceSearch
 from ltr_plugin.cli import display
+from ltr_plugin.cluster.connection import Cluster
 from ltr_plugin.cluster.neighbours import nearest
 from ltr_plugin.cluster.vector_fields import PACKED, VectorField
 from ltr_plugin.core import mustache
 from ltr_plugin.core.files import dump_json
 from ltr_plugin.core.frames import queries_of
+from ltr_plugin.core.json_types import JsonObject
 from ltr_plugin.core.model import Model
 from ltr_plugin.core.sources import Source
 
@@ -87,7 +90,7 @@ def fused(index: str, model: Model, judgments: pd.DataFrame) -> pd.DataFrame:
 
 
 def exact_search(options: Options) -> Iterator[Figure]:
-    """The engine's least time for the nearest 100 of generated vectors, on one shard."""
+    """The engine's CPU time for the nearest of generated vectors, on one shard. It needs an idle cluster."""
     cluster, random, field = ltr_plugin.connect(), np.random.default_rng(0), VectorField("v", PACKED, DIMENSION)
     clause = Source("", nearest(field, "vector", 100), weight=20, floor=1.1, shift=1.1).clause
     with index_name() as index:
@@ -98,11 +101,21 @@ def exact_search(options: Options) -> Iterator[Figure]:
             lines = (b'{"index":{}}\n' + dump_json({"v": field.stored(each)}) + b"\n" for each in vectors)
             cluster.request("POST", f"/{index}/_bulk", b"".join(lines), {"refresh": "true"})
             if count in SIZES:
-                queries = (
-                    mustache.filled(clause, {"vector": each.tolist()}) for each in vectors[: 7 * options.repeats]
-                )
-                took = [cluster.search(index, {"query": each, "size": 100})["took"] for each in queries]
-                yield Figure(f"Exact search of {count:,} vectors", min(took), "ms")
+                searches = [{"query": mustache.filled(clause, {"vector": each.tolist()})} for each in vectors[:10]]
+                least = min(_cpu_ms(cluster, index, searches) for _ in range(options.repeats))
+                yield Figure(f"Exact search of {count:,} vectors", least, "CPU ms")
+
+
+def _cpu_ms(cluster: Cluster, index: str, searches: Sequence[JsonObject]) -> float:
+    def used() -> int:
+        time.sleep(1.1)  # a node keeps its statistics for a second
+        nodes = cluster.request("GET", "/_nodes/stats/process")["nodes"].values()
+        return sum(node["process"]["cpu"]["total_in_millis"] for node in nodes)
+
+    before = used()
+    for search in searches:
+        cluster.search(index, search)
+    return (used() - before) / len(searches)
 
 
 def main() -> None:
