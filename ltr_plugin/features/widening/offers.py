@@ -26,7 +26,7 @@ from ltr_plugin.query.in_query import InQuery
 from ltr_plugin.query.text_queries import TextQuery
 
 VECTORS, PAST_QUERIES, MISSPELLINGS = "nearest vectors", "past queries", "misspellings"
-MOST_FOR_EXACT_SEARCH = 50_000
+MOST_FOR_EXACT_SEARCH = 20_000
 """Documents. docs/benchmarks.md has the times."""
 _FUZZY = {"fuzziness": "AUTO", "fuzzy_rewrite": "top_terms_10", "prefix_length": 1, "lenient": True}
 _FUZZY_FIELDS, _FUZZY_WORDS, _TOKENS_A_WORD = 3, 8, 1.5

@@ -17,7 +17,7 @@ Hits = Mapping[str, float]
 # Strictest first: with each floor, this share of the queries finds fewer hits than this share of the window.
 _FLOORS = ((0.5, 0.2), (0.5, 0.5), (0.1, 0.5))
 _WEIGHTS = (1, 2, 0.5)
-_LEVEL_RANK, _LEVEL_SHARE = 10, 0.5
+_LEVEL_RANK, _LEVEL_SHARE = 10, 0.75
 _LEAST_GAIN, _LEAST_ERRORS = 0.002, 1.28
 
 
@@ -89,16 +89,16 @@ def _offer(sampled: Sampled, gains: np.ndarray, wanted: Sequence[Wanted], window
 
 
 def _forms(sampled: Sampled, own: Sequence[Hits], window: int) -> Iterator[Source]:
-    """At the first weight, a typical query's tenth hit scores as the user's search does halfway down the window."""
+    """At the first weight, a typical query's tenth hit scores as the user's search does far down the window."""
     scores = [np.fromiter(hits.values(), float) for hits in sampled.hits]
-    halfway = [list(hits.values())[: max(1, round(window * _LEVEL_SHARE))][-1] if hits else 0 for hits in own]
+    levels = [list(hits.values())[: max(1, round(window * _LEVEL_SHARE))][-1] if hits else 0 for hits in own]
     floors = [np.quantile([score_at(each, share * window) for each in scores], part) for part, share in _FLOORS]
     # Where a few hits stand far above the rest, the best floor lies in the gap.
     floors.insert(0, (np.median([score_at(each, 1) for each in scores]) + max(floors[0], sampled.noise)) / 2)
     for floor in dict.fromkeys(_rounded(max(floor, sampled.noise)) for floor in floors):
         shift = floor * sampled.similarity
         tops = (each[(each >= floor) & (each > shift)][:_LEVEL_RANK] - shift for each in scores)
-        ratios = [level / top[-1] for level, top in zip(halfway, tops, strict=True) if level and len(top)]
+        ratios = [level / top[-1] for level, top in zip(levels, tops, strict=True) if level and len(top)]
         for times in _WEIGHTS:
             weight = _rounded(times * np.median(ratios or [1]))
             yield replace(sampled.source, weight=weight, floor=floor, shift=shift)
