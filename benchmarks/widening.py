@@ -7,7 +7,6 @@ The run writes past queries to the index, which must already be embedded if vect
 """
 
 import argparse
-import logging
 import os
 import tempfile
 import time
@@ -31,6 +30,7 @@ from ltr_plugin.core.files import dump_json
 from ltr_plugin.core.frames import queries_of
 from ltr_plugin.core.json_types import JsonObject
 from ltr_plugin.core.model import Model
+from ltr_plugin.core.progress import log
 from ltr_plugin.core.sources import Source
 
 METRIC, FUSION, FIRST_PASS = "ndcg@10", "fusion", "first-pass"
@@ -60,7 +60,7 @@ def quality(options: Options, collection: str, index: str, test: Path | None) ->
         version, model = done.upload.version, done.upload.model
         systems = {"model": version.id, FUSION: fused(index, model, tested), FIRST_PASS: FIRST_PASS}
         compared = ltr_plugin.compare(tested, systems, index=index, metrics=METRIC, baseline=FUSION, timed_queries=20)
-    logging.info("%s\n%s", "\n".join(offer.sentence for offer in done.candidates.offers), ", ".join(model.features))
+    log.info("%s\n%s", "\n".join(offer.sentence for offer in done.candidates.offers), ", ".join(model.features))
     where, ours = f"{collection}, {version.backend}, {compared.queries} queries", compared.system("model")
     for system in compared.systems:
         yield Figure(f"{where}: {system.name}", system.value, METRIC, target=TARGETS[collection] * (system is ours))
@@ -130,7 +130,7 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1.0, help="share of the training queries")
     given = parser.parse_args()
     os.environ |= {name: value for name, value in (("LTR_URL", given.url), ("LTR_BACKEND", given.backend)) if value}
-    logging.basicConfig(format="%(message)s", level=logging.INFO)
+    display.report_progress()
     with tempfile.TemporaryDirectory() as work:
         options = Options(given.data, given.work or Path(work), given.scale, 1)
         figures = list(quality(options, given.collection, given.index or given.collection, given.test))

@@ -56,6 +56,11 @@ def nearest(field: VectorField, parameter: str, k: int, filters: Sequence[Json] 
         clause = {"nested": {"path": path, "score_mode": "max", "ignore_unmapped": True, "query": clause}}
     if filters and not field.has_graph:
         clause = {"bool": {"must": clause, "filter": list(filters)}}
+    return given_vector(parameter, clause)
+
+
+def given_vector(parameter: str, clause: JsonObject) -> JsonObject:
+    """The clause, or one that matches nothing where the parameter is no list of numbers."""
     # An item that is no number makes a comment of the clause, up to a line break. Only probes can tell one.
     start, end = (
         section(parameter, *section(IF_NUMBER, *section(f"{parameter}.size.{IF_SCALAR}", mark), inverted=True))

@@ -114,6 +114,14 @@ def good_match(key: int) -> JsonObject:
     return {"script_score": {"query": {"exists": {"field": f"{FIELD}.{WORDS}"}}, "script": script, "min_score": 1e-6}}
 
 
+def near_match(key: int, parameter: str, size: int) -> JsonObject:
+    """Matches the documents that have good past queries, by `cosine`."""
+    source = f"try {{ {_COSINE} }} catch (Exception fault) {{ return 0; }}"
+    script = _script(source, key, VECTORS, vector=mustache.to_json(parameter), size=size)
+    having = {"exists": {"field": f"{FIELD}.{VECTORS}"}}
+    return {"script_score": {"query": having, "script": script, "min_score": 1e-6}}
+
+
 def _script(source: str, key: int, field: str, **params: Json) -> JsonObject:
     """Without its spaces, the source is short enough for the script back end to store once."""
     common = {"past_queries": key, "field": f"{FIELD}.{field}", "fold": mustache.tag(FOLD)}

@@ -35,12 +35,13 @@ Values = Mapping[str, Mapping[str, str]]
 
 @dataclass(frozen=True)
 class PastQueries:
-    """The same judgments give the same `key` and `values`."""
+    """The same judgments give the same `key` and `values`. `vector` is the query vector's parameter and length."""
 
     key: int
     values: Values
     features: tuple[Feature, ...]
     queries: int
+    vector: tuple[str, int] | None = None
 
 
 def past_queries_of(learning: pd.DataFrame, held_out: pd.DataFrame, featureset: FeatureSet) -> PastQueries:
@@ -68,7 +69,8 @@ def past_queries_of(learning: pd.DataFrame, held_out: pd.DataFrame, featureset: 
     if vectors is not None:
         note = f"1 + the cosine of {parameter} and the mean of the document's good past queries."
         features.append(Feature("past_good_cosine", past_fields.cosine(key, parameter, vectors.shape[1]), note=note))
-    return PastQueries(key, values, tuple(features), len(texts))
+    vector = None if vectors is None else (parameter, vectors.shape[1])
+    return PastQueries(key, values, tuple(features), len(texts), vector)
 
 
 def tag_of(key: int) -> bytes:

@@ -59,6 +59,8 @@ class ModelSelector:
         log.info("Choosing among %d features on %s queries.", len(origin.featureset), f"{len(queries):,}")
         budget_ms = budget.ms(CostModel(costs).first_pass_ms) if budget else None
         study = explore(LocalSource(examples, self._options), seconds, costs, budget_ms)
+        if origin.first_pass.sources:  # they were given their shares of this window
+            study = replace(study, best=replace(study.best, window=study.config.window))
         if scheduler is not None:
             study = replace(study, train_model=partial(train_on_dask, file, scheduler, self._options))
         return upload_within(cluster, study, budget, queries, upload) if budget else (upload(study.train()), None)

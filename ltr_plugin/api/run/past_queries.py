@@ -9,24 +9,22 @@ from ltr_plugin.cluster import updates
 from ltr_plugin.cluster.connection import Cluster
 from ltr_plugin.cluster.indices import Index
 from ltr_plugin.core.errors import LtrError
-from ltr_plugin.core.past_fields import DEFAULTS, good_match, with_folds
+from ltr_plugin.core.past_fields import with_folds
 from ltr_plugin.core.progress import log
 from ltr_plugin.core.setup import Setup
-from ltr_plugin.core.sources import Source
 from ltr_plugin.features import past_statistics
-from ltr_plugin.features.past_queries import past_queries_of, with_features
-from ltr_plugin.features.widening.offers import PAST_QUERIES
+from ltr_plugin.features.past_queries import PastQueries, past_queries_of, with_features
 from ltr_plugin.serving import versions
 from ltr_plugin.serving.past_sets import current_versions, keys_of
 
 
 class RunPastQueries(ExitStack):
-    """Use it in a `with` block. `source` finds documents by the past queries, once they are written."""
+    """Use it in a `with` block. `written` are the past queries, once they are in the index."""
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__()
         self._cluster = cluster
-        self.source: Source | None = None
+        self.written: PastQueries | None = None
 
     def write(
         self, setup: Setup, index: Index, learning: pd.DataFrame, held_out: pd.DataFrame
@@ -40,7 +38,7 @@ class RunPastQueries(ExitStack):
         setup = replace(setup, featureset=with_features(setup.featureset, past))
         if past is None:
             return setup, learning
-        self.source = Source(PAST_QUERIES, good_match(past.key), defaults=DEFAULTS)
+        self.written = past
         self.callback(self._end, past.key)
         past_statistics.begin_copy(cluster, past.key, past.values)
         kept = past_statistics.in_running_use(cluster) | keys_of(current_versions(cluster))

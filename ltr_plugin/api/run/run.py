@@ -157,7 +157,7 @@ def run(
         setup = setup if setup.featureset else _with_suggestions(setup, cluster, described, declared, learning)
         upload = partial(versions.upload, setup, draft_setup(setup, judged, folder, cluster))
         setup, learning = past.write(setup, described, learning, held_out)
-        setup, offers = widen(setup, cluster, described, learning, past.source) if setup.widen else (setup, [])
+        setup, offers = widen(setup, cluster, described, learning, past.written) if setup.widen else (setup, [])
         logged = _log_examples(setup, cluster, learning, drafts / run_folder.EXAMPLES)
         done, latency = selector.upload_best(drafts / run_folder.EXAMPLES, logged, upload)
         done.model.save(drafts / run_folder.MODEL)

@@ -27,6 +27,7 @@ from ltr_plugin.evaluation.ceiling import Offer
 from ltr_plugin.features.collapsing import default_candidates
 from ltr_plugin.features.costs import measure_costs
 from ltr_plugin.features.encoders import with_encoders
+from ltr_plugin.features.past_queries import PastQueries
 from ltr_plugin.features.widening.offers import Offers, Possible
 from ltr_plugin.features.widening.sharing import Sampled, choose_sources, score_at
 from ltr_plugin.features.window_shares import with_shares
@@ -44,7 +45,7 @@ def check_can_widen(first_pass: FirstPass, declared: FeatureSet, judgments: pd.D
 
 
 def widen(
-    setup: Setup, cluster: Cluster, index: Index, judgments: pd.DataFrame, past: Source | None
+    setup: Setup, cluster: Cluster, index: Index, judgments: pd.DataFrame, past: PastQueries | None
 ) -> tuple[Setup, list[Offer]]:
     """The set-up with the sources that pay on these judgments, and with features for them. Save it before this."""
     assert setup.first_pass and setup.featureset

@@ -7,9 +7,10 @@ from functools import cached_property
 from ltr_plugin.backends.long_queries import counters_for
 from ltr_plugin.cluster.clauses import ClauseBudget
 from ltr_plugin.cluster.indices import TEXT_TYPES
-from ltr_plugin.cluster.neighbours import nearest
+from ltr_plugin.cluster.neighbours import given_vector, nearest
 from ltr_plugin.cluster.spellings import ordinary_length
 from ltr_plugin.cluster.vector_fields import VectorField, vector_fields
+from ltr_plugin.core import past_fields
 from ltr_plugin.core.facets import ALL
 from ltr_plugin.core.featureset import Feature, FeatureSet
 from ltr_plugin.core.first_pass import FirstPass
@@ -19,6 +20,7 @@ from ltr_plugin.core.sources import Source
 from ltr_plugin.core.user_filters import split_first_pass
 from ltr_plugin.embeddings import encoder
 from ltr_plugin.evaluation.ceiling import Offer
+from ltr_plugin.features.past_queries import PastQueries
 from ltr_plugin.features.references import fields_in, resolved_fields
 from ltr_plugin.features.suggest.corpus import TEXT
 from ltr_plugin.features.suggest.vectors import PARAMETER, similarity
@@ -26,6 +28,7 @@ from ltr_plugin.query.in_query import InQuery
 from ltr_plugin.query.text_queries import TextQuery
 
 VECTORS, PAST_QUERIES, MISSPELLINGS = "nearest vectors", "past queries", "misspellings"
+NEAR_QUERIES = "past queries by meaning"
 MOST_FOR_EXACT_SEARCH = 20_000
 """Documents. docs/benchmarks.md has the times."""
 _FUZZY = {"fuzziness": "AUTO", "fuzzy_rewrite": "top_terms_10", "prefix_length": 1, "lenient": True}
@@ -66,14 +69,14 @@ class Offers:
             guards = InQuery(self.window, None, words, counters_for(self.budget, texts)).length_guards
         return [*[counted_alone(filters)] * (filters != ALL), *guards]
 
-    def all(self, past: Source | None) -> Iterator[Possible | Offer]:
+    def all(self, past: PastQueries | None) -> Iterator[Possible | Offer]:
         """An Offer says why a source is left out."""
         fields = list(vector_fields(self.budget.index).values())
         if not fields:
             yield Offer(VECTORS, False, "the index has no vectors; add them with `index --embed`")
         for place, field in enumerate(fields):
             yield self._vectors(field, f"{VECTORS} in {field.name}" if fields[1:] else VECTORS, place)
-        yield Possible(past) if past else Offer(PAST_QUERIES, False, "this source needs --past-queries")
+        yield from self._past_queries(past) if past else [Offer(PAST_QUERIES, False, "this needs --past-queries")]
         yield self._misspellings()
 
     def _vectors(self, field: VectorField, name: str, place: int) -> Possible | Offer:
@@ -101,6 +104,16 @@ class Offers:
         filters = [self._split[0]] if field.has_graph and self._split[0] != ALL else []
         query = nearest(field, parameter, self.window, filters)
         return Possible(Source(name, query, encoders={parameter: model} if model else {}), feature, similarity=True)
+
+    def _past_queries(self, past: PastQueries) -> Iterator[Possible]:
+        yield Possible(Source(PAST_QUERIES, past_fields.good_match(past.key), defaults=past_fields.DEFAULTS))
+        if past.vector and len(past.values) <= MOST_FOR_EXACT_SEARCH:
+            parameter, size = past.vector
+            query = given_vector(parameter, past_fields.near_match(past.key, parameter, size))
+            encoders = {name: model for name, model in self.featureset.encoders.items() if name == parameter}
+            yield Possible(
+                Source(NEAR_QUERIES, query, encoders=encoders, defaults=past_fields.DEFAULTS), similarity=True
+            )
 
     def _misspellings(self) -> Possible | Offer:
         """It asks for as many of the words as the user's search does."""

@@ -16,7 +16,7 @@ Hits = Mapping[str, float]
 
 # Strictest first: with each floor, this share of the queries finds fewer hits than this share of the window.
 _FLOORS = ((0.5, 0.2), (0.5, 0.5), (0.1, 0.5))
-_WEIGHTS = (1, 2, 0.5)
+_WEIGHTS = (1, 2, 0.5, 4)
 _LEVEL_RANK, _LEVEL_SHARE = 10, 0.75
 _LEAST_GAIN, _LEAST_ERRORS = 0.002, 1.28
 
