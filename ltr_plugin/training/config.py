@@ -22,7 +22,6 @@ _MAX_LEARNING_RATE = 0.3
 _UNSHOWN_WEIGHT = 0.05
 # Below a shallow pool, this tells only where no judged row is alike. In pairs, even this would teach the old order.
 _BELOW_POOL_WEIGHT = 0.01
-_SHALLOW_POOL_DEPTH = 5
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ def default_config(
     """`data` may be a sample of examples of that `size`. `kind` is how its unjudged rows are to be taken.
 
     A shallow pool is learned by regression, since whole pages of good or bad hits teach it too, though they have no
-    pairs. That needs deeper trees, to tell queries apart as well as hits.
+    pairs.
     """
     config = _for_size(data, window, size)
     if kind != "shallow":
@@ -93,8 +92,17 @@ def default_config(
     config = replace(config, learner=learner or "pointwise", judged_only=True, rising=rising_features(data))
     if not learner_named(config.learner).pointwise:
         return replace(config, unjudged=0.0)
-    tree_params = replace(config.tree_params, max_depth=max(config.tree_params.max_depth, _SHALLOW_POOL_DEPTH))
-    return replace(config, unjudged=_BELOW_POOL_WEIGHT, tree_params=tree_params)
+    return replace(config, unjudged=_BELOW_POOL_WEIGHT, tree_params=_for_regression(config, size))
+
+
+def _for_regression(config: TrainingConfig, size: DataSize) -> TreeParams:
+    """Deeper trees, to tell queries apart as well as hits, which are held back more, as few of the rows are judged."""
+    usual, leaf = config.tree_params, min(30.0, size.rows / 400)
+    params = replace(usual, max_depth=max(usual.max_depth, 5), min_child_weight=leaf, reg_lambda=max(5.0, 1.5 * leaf))
+    if size.queries >= FEW_QUERIES:
+        return params
+    columns = float(np.clip(8 / len(config.features), 0.2, 1))
+    return replace(params, learning_rate=usual.learning_rate * 2 / 3, colsample_bynode=columns)
 
 
 def _for_size(data: Dataset, window: int, size: DataSize) -> TrainingConfig:

@@ -131,7 +131,9 @@ def explore(
         for subset in selection.backward_elimination(trials, config, weights, deadline):
             subsets.append(subset)
             advance(1)
-    best = selection.simplest_candidate(subsets, cautious=trials.sampled or config.folds > 1)
+    # A feature that adds nothing among judged hits may be the one that keeps worse hits from below the pool down.
+    trusted = subsets[:1] if config.judged_only else subsets
+    best = selection.simplest_candidate(trusted, cautious=trials.sampled or config.folds > 1)
     if trials.sampled and tunes:
         with task("Checking the choice on all queries"):
             best = selection.confirmed(best, subsets, Trials(data, validation, options.seed, sampled=False), config)
