@@ -103,12 +103,12 @@ class Candidates:
 
     @property
     def rows(self) -> list[Reach]:
-        return [*self.sources, *[Reach("together", self.recall, self.ceiling)] * (len(self.sources) > 1)]
+        return [*self.sources, *[Reach("together", self.recall, self.ceiling)] * any(each.kept for each in self.offers)]
 
     def advice(self, value: float) -> str:
         """For a model with this value of the metric."""
         ranking, retrieval = max(self.ceiling - value, 0), 1 - self.ceiling
         return (
             f"A better order of these candidates could add {ranking:.3f} to {self.metric}, and more candidates "
-            f"at most {retrieval:.3f}."
+            f"at most {retrieval:.3f}. Only judged documents count in this."
         )

@@ -62,7 +62,7 @@ def measure_candidates(
     first_pass, queries = origin.first_pass, queries_of(judgments, origin.inputs.parameters)
     search = SourceSearch(cluster, index, first_pass, origin.featureset)
     parts = {OWN_SEARCH: first_pass.unwidened}
-    parts |= {source.name: search.alone(source, first_pass.bounds) for source in first_pass.added}
+    parts |= {source.name: search.alone(source, first_pass.bounds) for source in first_pass.sources}
     parts |= {"": first_pass} if first_pass.added else {}
     lists = [search.hits(each, queries, model.window) for each in parts.values()]
     wanted = search.wanted(judgments, metric, queries, lists)
@@ -70,5 +70,5 @@ def measure_candidates(
         mean_reach(name, np.array([one.reach(one.among(list(hits))) for one, hits in zip(wanted, each, strict=True)]))
         for name, each in zip(parts, lists, strict=True)
     ]
-    served, sources = reaches[-1], [each for each in reaches if each.source]
+    served, sources = reaches[-1 if first_pass.added else 0], [each for each in reaches if each.source]
     return Candidates(model.window, Metric.parse(metric).label, served.recall, served.ceiling, sources, offers)

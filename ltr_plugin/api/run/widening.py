@@ -28,6 +28,7 @@ from ltr_plugin.features.collapsing import default_candidates
 from ltr_plugin.features.costs import measure_costs
 from ltr_plugin.features.encoders import with_encoders
 from ltr_plugin.features.past_queries import PastQueries
+from ltr_plugin.features.suggest.vectors import PARAMETER
 from ltr_plugin.features.widening.offers import Offers, Possible
 from ltr_plugin.features.widening.sharing import Sampled, choose_sources, score_at
 from ltr_plugin.features.window_shares import with_shares
@@ -55,13 +56,12 @@ def widen(
     featureset = own.bind(setup.featureset, parameter_columns(judgments))
     window = setup.candidates or default_candidates(cluster, index, own, featureset, judgments)
     own = with_shares(cluster, index.name, own, featureset, judgments, window)
-    queries = even_sample(queries_of(judgments, own.inputs(featureset).parameters), _VALIDATION_QUERIES)
+    queries = even_sample(queries_of(judgments, [*own.inputs(featureset).parameters, PARAMETER]), _VALIDATION_QUERIES)
     budget = ClauseBudget(cluster, with_encoders(index, setup.encoders), [query.text for query in queries])
     documents = cluster.search(index.name, {"size": 0, "track_total_hits": True})["hits"]["total"]["value"]
-    offers, search = (
-        Offers(budget, own, featureset, window, documents),
-        SourceSearch(cluster, index.name, own, featureset),
-    )
+    has_vectors = all(query.params.get(PARAMETER) for query in queries)
+    offers = Offers(budget, own, featureset, window, documents, has_vectors)
+    search = SourceSearch(cluster, index.name, own, featureset)
     depth = min(window + _PAST_THE_WINDOW, index.window_limit)
 
     log.info("Measuring sources of candidates on %s queries.", f"{len(queries):,}")

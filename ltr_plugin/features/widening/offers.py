@@ -46,13 +46,17 @@ class Possible:
 
 @dataclass(frozen=True)
 class Offers:
-    """`budget` has the cluster, the index and the judged texts. The index holds `documents`."""
+    """`budget` has the cluster, the index and the judged texts. The index holds `documents`.
+
+    `has_vectors` is whether the judged queries bring their own.
+    """
 
     budget: ClauseBudget
     first_pass: FirstPass
     featureset: FeatureSet
     window: int
     documents: int
+    has_vectors: bool = False
 
     @cached_property
     def _split(self) -> tuple[Json, list[JsonObject]]:
@@ -93,13 +97,13 @@ class Offers:
         reading = (each for each in featureset.features if field.name in fields_in(each.template))
         if parameter := next((key for each in reading for key, listed in each.parameters.items() if listed), None):
             model = featureset.encoders.get(parameter)
-        elif not (model := field.encoder):
+        elif not (model := field.encoder) and not self.has_vectors:
             return Offer(name, False, f"nothing gives the queries' vectors; give --encoder {field.name}=MODEL")
-        elif not encoder.is_installed():
+        elif model and not encoder.is_installed():
             return Offer(name, False, f"embedding the queries needs the '{encoder.EXTRA}' extra")
         else:
             taken = place or PARAMETER in self.first_pass.inputs(featureset).parameters
-            parameter = f"{PARAMETER}_for_{place + 1}" if taken else PARAMETER
+            parameter = f"{PARAMETER}_for_{place + 1}" if model and taken else PARAMETER
             feature = Feature(f"vector_{place + 1}_cosine", similarity(field, parameter))
         filters = [self._split[0]] if field.has_graph and self._split[0] != ALL else []
         query = nearest(field, parameter, self.window, filters)
