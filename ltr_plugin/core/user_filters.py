@@ -66,6 +66,8 @@ class _Splitter:
             return clause
         if (pieces := mustache.pieces_of(clause)) and "{" in pieces:  # sections choose its kind
             return mustache.spliced(*(self._of_clause(each) if isinstance(each, dict) else each for each in pieces))
+        if pieces and any(isinstance(each, list) for each in pieces):  # sections choose among clauses
+            return self.filters(clause)
         if not isinstance(clause, dict) or len(clause) != 1 or pieces:
             raise _refusal(f"the text stands in `{mustache.value_text(clause)[:80]}`")
         [(kind, body)] = clause.items()

@@ -134,6 +134,7 @@ BOUND_TO_THE_SHOP = [
     {"bool": {"must": [WORDS, SHOP], "should": {"span_term": {"title": "{{keywords}}"}}}},
     {"bool": {"must": WORDS, "should": [SHOP, {"match_none": {}}], "minimum_should_match": 1}},
     {"bool": {"filter": SHOP, "should": [WORDS, {"term": {"kind": "dear"}}], "minimum_should_match": 1}},
+    {"source": {"query": {"bool": {"must": [WORDS], "filter": [SHOP]}}}, "optional": ["keywords"]},
     {"dis_max": {"queries": [{"constant_score": {"filter": IN_SHOP}}, {"match_none": {}}]}},
     {"boosting": {"positive": IN_SHOP, "negative": {"term": {"kind": "dear"}}, "negative_boost": 0.5}},
     """{"query": { {{^q}} "match_all": {} {{/q}}
