@@ -13,6 +13,7 @@ import pyarrow.csv
 import ltr_plugin
 from benchmarks.generated_clicks import PAGE, Candidates, generate_log, generated_candidates, known_bias
 from benchmarks.harness import CLI, Figure, Options, cli_json, collection_index, model_name, run_process, some_queries
+from ltr_plugin.core.json_types import JsonObject
 from ltr_plugin.judgments import read_judgments
 
 TRAINING_QUERIES = 4000
@@ -29,13 +30,19 @@ def real_searches(options: Options) -> Iterator[Figure]:
         yield Figure(f"Yandex held-out perplexity, {score['model']}", score["perplexity"], target=target)
 
 
-def trained_on_clicks(options: Options) -> Iterator[Figure]:
-    """Every model has the same queries and features. Below full scale, other `train` queries stand in for `test`."""
-    folder, index = options.data / "msrd", collection_index(options, "msrd")
+def plain_features(folder: Path) -> tuple[JsonObject, list[JsonObject]]:
+    """MSRD's first pass, and ten cheap features."""
     first_pass = json.loads((folder / "first-pass.json").read_text())
     features = json.loads((folder / "five-features.json").read_text())["featureset"]["features"]
     features += [{"name": field, "template": {"match": {field: "{{keywords}}"}}} for field in MORE_FIELDS]
     features += [{"name": "first_pass", "template": first_pass}]
+    return first_pass, features
+
+
+def trained_on_clicks(options: Options) -> Iterator[Figure]:
+    """Every model has the same queries and features. Below full scale, other `train` queries stand in for `test`."""
+    folder, index = options.data / "msrd", collection_index(options, "msrd")
+    first_pass, features = plain_features(folder)
 
     train, size = read_judgments(folder / "train.tsv.gz"), int(TRAINING_QUERIES * options.scale)
     human = some_queries(train, size)
@@ -50,7 +57,7 @@ def trained_on_clicks(options: Options) -> Iterator[Figure]:
             return ltr_plugin.evaluate(final, index=index, model=name).metrics["ndcg@10"]
 
     examples = logged(human)
-    log = generate_log(_candidates(examples), size * SEARCHES_A_QUERY)
+    log = simulated_log(examples)
     default = ltr_plugin.judgments_from_clicks(log)
     errors = np.abs(default.bias.examination / known_bias() - 1)
     yield Figure(f"Position bias, largest error of {PAGE} ranks", 100 * errors.max(), "%", target="under 10%")
@@ -74,6 +81,10 @@ def scale(options: Options) -> Iterator[Figure]:
         done = run_process([CLI, "judgments", "from-clicks", log, "--output", options.work / "out.csv"])
         yield Figure(f"{impressions:,} impressions, time", done.seconds, "s", target="10 million: under 60 s")
         yield Figure(f"{impressions:,} impressions, memory", done.peak_mb, "MB", target="10 million: under 3 GB")
+
+
+def simulated_log(examples: pd.DataFrame) -> pd.DataFrame:
+    return generate_log(_candidates(examples), examples["query_id"].nunique() * SEARCHES_A_QUERY)
 
 
 def _candidates(examples: pd.DataFrame) -> Candidates:
