@@ -176,7 +176,9 @@ class ModelBias:
 
     @cached_property
     def _unchecked(self) -> _Regraded:
-        return self._regraded(pl.Series(np.where(self._filled, np.nan, self._pairs["grade"].to_numpy())))
+        """People's grades alone, in the queries that have any."""
+        grades = pl.when(_MODEL_ONLY.all().over("query")).then("grade").otherwise("people")
+        return self._regraded(self._pairs.select(grades).to_series())
 
     def _count(self, values: pl.Expr, pairs: pl.DataFrame | None = None) -> np.ndarray:
         """The sum for each query."""
@@ -196,7 +198,7 @@ class ModelBias:
 
     def _with(self, grades: pl.Series) -> list[ResultLists]:
         """The two systems' lists, with other grades for the judged pairs. Queries keep their numbers."""
-        judged, kept = self._judged, grades.fill_nan(None).is_not_null()
+        judged, kept = self._judged, grades.is_not_null()
         pairs = judged.pairs.with_columns(grade=grades).filter(kept)
         by_group = judged.by_group and GroupGrades.of(judged.by_group.groups, pairs)
         judged = replace(judged, frame=judged.frame[kept.to_numpy()], pairs=pairs, by_group=by_group)

@@ -81,6 +81,14 @@ def test_a_lenient_model_puts_no_worse_first_version_live():
         assert found.system("new").value > found.baseline.value and not decide(found, "new", None).promote
 
 
+def test_unchecked_grades_count_for_nothing_wherever_they_rank():
+    runs = {name: PAIRS[PAIR].assign(rank=PAIRS[name]) for name in ("old", "new")}
+    people, filled = PAIRS.loc[OLD, PAIR].assign(relevance=PAIRS["people"]), judgments_of(PAIRS, LENIENT, OLD)
+    alone, found = (compare_runs(each, runs, "ndcg@5", permutations=100).system("new") for each in (people, filled))
+    unjudged = alone.difference.unjudged
+    assert (found.difference.low, found.difference.high) == pytest.approx((unjudged.low, unjudged.high), abs=0.003)
+
+
 def test_queries_with_no_new_hits_check_nothing():
     same = PAIRS[OLD | ~CHECKED].assign(new=PAIRS["new"].mask(CHECKED, 11 - PAIRS["old"]))
     found = compared(same, judgments_of(same, LENIENT[same.index], OLD[same.index]))
