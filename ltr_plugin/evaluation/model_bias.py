@@ -26,6 +26,7 @@ from ltr_plugin.evaluation.rated_sample import random_numbers
 from ltr_plugin.evaluation.settling import pairs_to_rate
 from ltr_plugin.evaluation.unjudged import UnjudgedEffect, judging_of, shown_hits, unjudged_effect
 
+_STRAY_SHARE = 0.1
 _SHOWN, _MODEL_ONLY = pl.col("weight").is_not_null(), pl.col("people").is_null()
 
 
@@ -145,7 +146,14 @@ class ModelBias:
     def _strata(self) -> list[list[Stratum]]:
         """Queries that people rated in part, and the others: apart if the sample serves for both, else as one."""
         kinds = [kind for kind in (self._mixed, self._pending & ~self._mixed) if kind.any()]
-        return [list(map(self._stratum, kinds)), *([[self._stratum(self._pending)]] if len(kinds) > 1 else [])]
+        apart = list(map(self._stratum, kinds))
+        if len(kinds) == 1:
+            return [apart]
+        choices = [apart, [self._stratum(self._pending)]]
+        if self._mixed.sum() <= _STRAY_SHARE * (~self._pending).sum():
+            return choices
+        # People mostly rate a query in part, so a whole one may only be one in which no system found anything new.
+        return [[replace(each, checked=each.checked & apart[0].checked) for each in strata] for strata in choices]
 
     def _stratum(self, pending: np.ndarray) -> Stratum:
         """A checked query is regraded as the pending ones are graded, so that it shows the same bias.
@@ -157,13 +165,16 @@ class ModelBias:
         pairs = self._pairs.with_columns(is_pending=is_pending)
         models_place = (_MODEL_ONLY.filter("is_pending").mean().over("place") >= 0.5).fill_null(False)
         pairs = pairs.with_columns(due=models_place | _MODEL_ONLY)
+        # Where people's grades lie scattered among the model's, queries are complete by chance, and are no fair sample.
+        open_hits = pairs.filter(_SHOWN & models_place & pl.col("is_pending"))
+        is_fair = open_hits["people"].count() <= _STRAY_SHARE * len(open_hits)
         used = pl.col("due") & pl.col("model").is_not_null()
         counts, due = (self._count(_SHOWN & each, pairs) for each in (used, pl.col("due")))
         shares = counts / np.maximum(due, 1)
         changes = self._changes(pairs.select(pl.when(used).then("model").otherwise("people")).to_series())
         # The bias grows with the weight of the model's hits, which is less in queries that were quick to rate.
         weights = self._count(used * pl.col("weight").fill_null(0).abs(), pairs)
-        checked = ~self._pending & (shares >= 0.7 * shares[pending].mean())
+        checked = ~self._pending & (shares >= 0.7 * shares[pending].mean()) & is_fair
         return Stratum(np.column_stack([changes, weights]), checked, pending)
 
     @cached_property

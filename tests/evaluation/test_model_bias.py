@@ -86,13 +86,16 @@ def test_unchecked_grades_count_for_nothing_wherever_they_rank():
     people, filled = PAIRS.loc[OLD, PAIR].assign(relevance=PAIRS["people"]), judgments_of(PAIRS, LENIENT, OLD)
     alone, found = (compare_runs(each, runs, "ndcg@5", permutations=100).system("new") for each in (people, filled))
     unjudged = alone.difference.unjudged
-    assert (found.difference.low, found.difference.high) == pytest.approx((unjudged.low, unjudged.high), abs=0.003)
+    assert found.difference.low == pytest.approx(unjudged.low)
+    assert 0 <= found.difference.high - unjudged.high < 0.01  # both its ends take the larger of their errors
 
 
 def test_queries_with_no_new_hits_check_nothing():
     same = PAIRS[OLD | ~CHECKED].assign(new=PAIRS["new"].mask(CHECKED, 11 - PAIRS["old"]))
     found = compared(same, judgments_of(same, LENIENT[same.index], OLD[same.index]))
     assert (found.correction.method, found.outcome) == ("unchecked", "needs_ratings")
+    found = compared(same, judgments_of(same, LENIENT[same.index], (OLD & (PAIRS["query_id"] < 100))[same.index]))
+    assert found.correction.method == "unchecked"
 
 
 def test_a_models_grades_alone_are_marked_and_not_corrected():
