@@ -15,7 +15,7 @@ from ltr_plugin.core.frames import queries_of
 from ltr_plugin.core.json_types import JsonObject
 from ltr_plugin.core.past_fields import FIELD
 
-TESTED, SHUFFLED, FEATURES, WINDOW = 2000, 2000, 16, 50
+TESTED, SHUFFLED, WINDOW = 2000, 1500, 50
 
 
 @contextmanager
@@ -58,20 +58,21 @@ def _train(options: Options) -> pd.DataFrame:
 
 def graded(options: Options) -> Iterator[Figure]:
     """Then a tenth of the documents lose their past queries, as if they were new."""
-    judgments, first_pass = some_queries(_train(options), share=options.scale), plain_features(options.data / "msrd")[0]
-    with _own_index(options) as index:
-        features = ltr_plugin.suggest_features(index=index, first_pass=first_pass, max_features=FEATURES)
-        with _both_runs(options, judgments, index=index, featureset=features, candidates=WINDOW) as runs:
-            tested = runs["without"].held_out
-            yield from _compared("Human grades", runs, tested)
-            new = [doc_id for doc_id in judgments["doc_id"].unique() if zlib.crc32(doc_id.encode()) % 10 == 0]
-            forget = {"query": {"ids": {"values": new}}, "script": f"ctx._source.remove('{FIELD}')"}
-            ltr_plugin.connect().request("POST", f"/{index}/_update_by_query", forget, {"refresh": "true"})
-            wanted = tested[tested["doc_id"].isin(new) & (tested["relevance"] > 0)]
-            for what, run in runs.items():
-                top = ltr_plugin.open_ranker(index, run.upload.version.id).run(queries_of(wanted), 10)
-                share = len(wanted.merge(top, on=["query_id", "doc_id"])) / len(wanted)
-                yield Figure(f"Of {len(wanted):,} relevant new documents, in the top 10, {what}", 100 * share, "%")
+    judgments, features = some_queries(_train(options), share=options.scale), plain_features(options.data / "msrd")[1]
+    with (
+        _own_index(options) as index,
+        _both_runs(options, judgments, index=index, featureset=features, candidates=WINDOW) as runs,
+    ):
+        tested = runs["without"].held_out
+        yield from _compared("Human grades", runs, tested)
+        new = [doc_id for doc_id in judgments["doc_id"].unique() if zlib.crc32(doc_id.encode()) % 10 == 0]
+        forget = {"query": {"ids": {"values": new}}, "script": f"ctx._source.remove('{FIELD}')"}
+        ltr_plugin.connect().request("POST", f"/{index}/_update_by_query", forget, {"refresh": "true"})
+        wanted = tested[tested["doc_id"].isin(new) & (tested["relevance"] > 0)]
+        for what, run in runs.items():
+            top = ltr_plugin.open_ranker(index, run.upload.version.id).run(queries_of(wanted), 10)
+            share = len(wanted.merge(top, on=["query_id", "doc_id"])) / len(wanted)
+            yield Figure(f"Of {len(wanted):,} relevant new documents, in the top 10, {what}", 100 * share, "%")
 
 
 def shuffled(options: Options) -> Iterator[Figure]:

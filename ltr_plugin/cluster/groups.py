@@ -1,10 +1,12 @@
 """Reading documents' groups from an index, as `collapse` does: from doc values."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from ltr_plugin.cluster import indices
 from ltr_plugin.cluster.batches import chunks
 from ltr_plugin.cluster.connection import Cluster, Search
+from ltr_plugin.cluster.scrolling import scroll
 from ltr_plugin.core.first_pass import FirstPass
 from ltr_plugin.core.groups import NO_GROUP, Groups, Member, collapse_field
 from ltr_plugin.core.json_types import Json, JsonObject
@@ -48,6 +50,20 @@ def groups_in(cluster: Cluster, index: str, first_pass: FirstPass) -> IndexGroup
     """None for a first pass that does not collapse."""
     field = collapse_field(first_pass)
     return IndexGroups(cluster, index, first_pass, field) if field else None
+
+
+def documents_of_groups(
+    cluster: Cluster, index: indices.Index, first_pass: FirstPass, ids: Sequence[str]
+) -> dict[str, list[str]]:
+    """All the documents of each judged id that names a group."""
+    if not (groups := groups_in(cluster, index.name, first_pass)):
+        return {}
+    named, found = groups.named_in(ids), defaultdict(list)
+    for batch in chunks(list({member.group for member in named.values()}), indices.IDS_A_SEARCH):
+        for hits in scroll(cluster, index.name, {"terms": {groups.field: batch}}, False, index.window_limit):
+            for doc_id, group in groups.of([hit["_id"] for hit in hits]).items():
+                found[group].append(doc_id)
+    return {name: found[member.group] for name, member in named.items()}
 
 
 def judged_documents(

@@ -24,6 +24,7 @@ _BULK_BYTES = 2**21
 _FIRST_BATCH, _LARGEST_BATCH = 50, 2000
 _GONE, _CONFLICT = 404, 409
 _NO_PIPELINE = {"pipeline": "_none"}
+_VECTOR_TYPES = {"dense_vector", "sparse_vector", "rank_vectors", "semantic_text"}
 
 
 class Address(NamedTuple):
@@ -83,17 +84,10 @@ class FieldWriter:
 
     def __init__(self, cluster: Cluster, index: Index, field: str) -> None:
         self._cluster, self._field = cluster, field
-        self._replaced: dict[Address, bytes] = {}
-        self._piped = {
-            name
-            for name, member in index.members.items()
-            if member["settings"].get("index.final_pipeline", "_none") != "_none"
-        }
-        if self._piped:
-            log.warning(
-                f"'{min(self._piped)}' has a final pipeline, which would process a whole document again. So its "
-                "documents get partial updates, and each takes the next version."
-            )
+        self._replaced: dict[Address, tuple[bytes, Change]] = {}
+        self._partial = {name: why for name in index.members if (why := _why_not_whole(cluster, index, name))}
+        for name, why in list(self._partial.items())[:1]:
+            log.warning(f"'{name}' {why}. So its documents get partial updates, and each takes the next version.")
 
     def write(self, documents: Sequence[Address], change: Change) -> Iterator[int]:
         """Yield, batch by batch, how many documents still existed."""
@@ -104,8 +98,13 @@ class FieldWriter:
             yield present
 
     def undo(self) -> None:
-        """Put the field's earlier values back."""
-        list(self.write(list(self._replaced), lambda address, _: msgspec.json.decode(self._replaced[address])))
+        """Put the field's earlier values back, unless someone else has set it since."""
+
+        def as_it_was(address: Address, now: Json) -> Json:
+            saved, change = self._replaced[address]
+            return earlier if now == change(address, earlier := msgspec.json.decode(saved)) else now
+
+        list(self.write(list(self._replaced), as_it_was))
 
     def _write_batch(self, pending: Sequence[Address], change: Change) -> tuple[int, int]:
         present = size = 0
@@ -117,7 +116,7 @@ class FieldWriter:
                     present += 1
                 else:
                     writes[address] = document, self._action(address, document, value)
-                    self._replaced.setdefault(address, msgspec.json.encode(earlier))
+                    self._replaced.setdefault(address, (msgspec.json.encode(earlier), change))
             lines = [action for _, action in writes.values()]
             size, failed = max(size, sum(map(len, lines))), {}
             for (address, (document, _)), item in zip(writes.items(), _bulk(self._cluster, lines), strict=True):
@@ -143,17 +142,28 @@ class FieldWriter:
         return ((address, found) for address, found in zip(documents, reply["docs"], strict=True) if found["found"])
 
     def _action(self, address: Address, document: Reply, value: Json) -> bytes:
-        if address.member not in self._piped:
+        if address.member not in self._partial:
             source = {name: kept for name, kept in document["_source"].items() if name != self._field}
             source |= {} if value is None else {self._field: value}
             return _lines("index", address, _same_version(document), source)
         if document["_version"] > document["_seq_no"] + 1:  # more than the engine could have counted
             raise UnsupportedError(
-                f"'{address.member}' has both external versions and a final pipeline, so any write would either take "
-                "the application's next version or process a document twice. Make it the index's default_pipeline."
+                f"'{address.member}' {self._partial[address.member]}, and a partial update would take the next of the "
+                "application's external versions. Use an index without one of the two; a default_pipeline does no harm."
             )
         unchanged = {"if_seq_no": document["_seq_no"], "if_primary_term": document["_primary_term"]}
         return _lines("update", address, unchanged, {"doc": {self._field: value}})
+
+
+def _why_not_whole(cluster: Cluster, index: Index, name: str) -> str | None:
+    """Why a member's documents cannot be read and written back whole."""
+    member = index.members[name]
+    if member["settings"].get("index.final_pipeline", "_none") != "_none":
+        return "has a final pipeline, which would process a whole document again"
+    hides = cluster.engine.name == "Elasticsearch" and not cluster.engine.is_before(9, 2)
+    if hides and _VECTOR_TYPES & set(Index(name, {name: member}).field_types.values()):
+        return "has vectors, which this engine leaves out of a document that is read"
+    return None
 
 
 def _same_version(document: Reply) -> JsonObject:

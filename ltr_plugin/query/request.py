@@ -105,6 +105,15 @@ class Request:
         """The given documents, whether or not the first pass finds them, with the fields that it defines."""
         return cls(query, first_pass.field_options, decorations, (GIVEN_DOCUMENTS,))
 
+    def hiding(self, fields: Sequence[str]) -> "Request":
+        """With these fields left out of the hits' `_source`, unless a list or a parameter says what that holds."""
+        usual = not self.decorations.keys() & {"stored_fields", "script_fields"}
+        source = {} if (own := self.decorations.get("_source", usual)) is True else own
+        if not fields or not isinstance(source, dict) or "exclude" in source or mustache.parameters(source):
+            return self
+        excludes = [own] if isinstance(own := source.get("excludes", []), str) else own
+        return replace(self, decorations={**self.decorations, "_source": source | {"excludes": [*excludes, *fields]}})
+
     def filtered(self, *filters: Json) -> "Request":
         return replace(self, filters=(*self.filters, *filters))
 

@@ -30,7 +30,7 @@ def with_plan(version: Version, model: Model, plan: Plan, rules: Sequence[Rule])
     version = replace(version, stored=plan.stored, figures={**version.figures, **plan.figures})
     if not plan.rescorers:
         return version
-    request = replace(Request.of(model.served_origin.first_pass), rescorers=plan.rescorers, in_query=plan.in_query)
+    request = replace(version.request(model.served_origin.first_pass), rescorers=plan.rescorers, in_query=plan.in_query)
     request = engine_rules.with_rules(taking_own_query(request), rules, model)
     template = _template(version, model, request, rules)
     if len(template.encode()) > scripts.MAX_SCRIPT_BYTES and request.in_query and not request.has_model_in_query:

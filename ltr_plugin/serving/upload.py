@@ -13,7 +13,7 @@ from ltr_plugin.backends.long_queries import with_room_for_queries
 from ltr_plugin.cluster import indices, scripts
 from ltr_plugin.cluster.batches import seen_through
 from ltr_plugin.cluster.connection import Cluster
-from ltr_plugin.core import past_fields, progress
+from ltr_plugin.core import click_fields, past_fields, progress
 from ltr_plugin.core.errors import InputError, LtrError, UnsupportedError, VerificationError
 from ltr_plugin.core.examples import with_origin
 from ltr_plugin.core.json_types import JsonMapping, JsonObject
@@ -24,7 +24,7 @@ from ltr_plugin.embeddings.query_values import parameters_to_send
 from ltr_plugin.serving import history, live, parts, versions
 from ltr_plugin.serving.collapsed_cap import with_collapsed_cap
 from ltr_plugin.serving.score_check import Check, check_version
-from ltr_plugin.serving.version import PAST_QUERIES, Version
+from ltr_plugin.serving.version import HIDDEN_FIELDS, PAST_QUERIES, Version
 from ltr_plugin.training.options import window_for
 
 
@@ -92,7 +92,7 @@ def upload(
         created,
         store=cluster.store,
         # Among the figures, since the first release refuses a record with a key that it does not know.
-        figures={**_figures(model), **({"setup": setup} if setup else {})},
+        figures={**_figures(model, described), **({"setup": setup} if setup else {})},
         rules=[rule.to_dict() for rule in rules],
     )
     plan = backend_of(cluster).plan(cluster, model, described, draft.model_id)
@@ -141,11 +141,13 @@ def _is_early_import(model: Model) -> bool:
     )
 
 
-def _figures(model: Model) -> JsonMapping:
+def _figures(model: Model, index: indices.Index) -> JsonMapping:
     record = model.record.to_dict()
     kept = {key: record[key] for key in ("learner", "validation", "model_labellers") if record.get(key)}
     if keys := past_fields.keys_in("".join(feature.text for feature in model.served_origin.inputs.features)):
         kept[PAST_QUERIES] = keys
+    if hidden := [field for field in (click_fields.FIELD, past_fields.FIELD) if field in index.fields]:
+        kept[HIDDEN_FIELDS] = hidden
     return {"features": len(model.features), "window": model.window, **kept}
 
 

@@ -15,7 +15,8 @@ from ltr_plugin.query.request import Request
 from ltr_plugin.query.rescorers import Rescorer, parse_rescorers
 
 FORMAT_VERSION = 1
-IN_QUERY, COLLAPSED_CAP, PAST_QUERIES = "in_query", "collapsed_cap", "past_queries"  # among the figures
+# Among the figures.
+IN_QUERY, COLLAPSED_CAP, PAST_QUERIES, HIDDEN_FIELDS = "in_query", "collapsed_cap", "past_queries", "hidden_fields"
 PENDING, VERIFIED, DELETED, LOST = "pending", "verified", "deleted", "lost"
 
 
@@ -79,7 +80,8 @@ class Version:
     def request(self, first_pass: FirstPass) -> Request:
         """The first pass with the model, and without rules."""
         in_query = InQuery(**self.figures[IN_QUERY]) if self.figures.get(IN_QUERY) else None
-        return replace(Request.of(first_pass), rescorers=self.rescorers, in_query=in_query)
+        request = Request.of(first_pass).hiding(self.figures.get(HIDDEN_FIELDS, ()))
+        return replace(request, rescorers=self.rescorers, in_query=in_query)
 
     @property
     def part_ids(self) -> list[str]:

@@ -8,14 +8,16 @@ import pandas as pd
 import pytest
 
 import ltr_plugin
+from ltr_plugin.api.run.past_queries import RunPastQueries
 from ltr_plugin.cluster import indices
 from ltr_plugin.cluster.connection import path
 from ltr_plugin.core import past_fields
 from ltr_plugin.core.errors import InputError, UnsupportedError
 from ltr_plugin.core.past_fields import FIELD, fold_of
+from ltr_plugin.core.setup import Setup
 from ltr_plugin.features import past_statistics
 from ltr_plugin.features.past_queries import past_queries_of, with_features
-from tests.integration.building import TITLE, features, hand_made, ids, served, steps
+from tests.integration.building import TITLE, features, hand_made, ids, judged, served, steps
 from tests.integration.conftest import put_documents
 
 TOPICS = ["zebra", "quartz", "violin", "walrus", "jasmine", "kayak"]
@@ -110,6 +112,7 @@ def test_a_model_serves_its_own_set_and_outlives_it(cluster, index, name):
     ltr_plugin.upload(hand_made(cluster, index, featureset, JUDGMENTS[:180], *steps(0, [0.5])), name, cluster=cluster)
     hits = served(cluster, index, name, "ZEBRA lamp", size=3)
     assert set(ids(hits)) == {"d0", "d6", "d12"}
+    assert ltr_plugin.search("lamp", index=index, model=name, cluster=cluster)[0].source == {"title": "lamp"}
     for odd in ('"}', ["a", "b"], {"a": 1}, 7, ""):
         assert ids(served(cluster, index, name, "ZEBRA lamp", size=3, ltr_fold=odd)) == ids(hits)
 
@@ -190,3 +193,25 @@ def test_sets_do_not_pile_up_and_a_replaced_index_keeps_them(engine, name):
     query = json.loads(json.dumps(past_fields.good_match(key)).replace("{{keywords}}", "kayak"))
     assert {hit["_id"] for hit in engine.search(name, {"query": query})["hits"]["hits"]} == {"d5", "d11", "d17"}
     engine.request("DELETE", path(*indices.describe(engine, name).members))
+
+
+def test_a_failed_write_spares_a_set_that_was_written_meanwhile(engine, index):
+    past = past_queries_of(generated_judgments(12), JUDGMENTS[:0], OWN)
+    failing = past_statistics.sets_written(engine, indices.describe(engine, index), {past.key: past.values}, ())
+    with pytest.raises(KeyboardInterrupt), failing:
+        write(engine, index, JUDGMENTS, kept=[past.key])
+        meanwhile = sources(engine, index)
+        raise KeyboardInterrupt
+    assert sources(engine, index) == meanwhile
+
+
+def test_a_grade_for_a_group_goes_to_all_its_documents(engine, make_index):
+    documents = {doc_id: {"title": "lamp", "family": doc_id[0]} for doc_id in ("a1", "a2", "b1")}
+    index = indices.describe(engine, make_index(documents, MAPPING | {"family": {"type": "keyword"}}))
+    first_pass = ltr_plugin.FirstPass.from_dict({"query": TITLE, "collapse": {"field": "family"}})
+    judgments = judged("red lamp", "a")
+    setup = Setup("name", index.name, judgments, first_pass=first_pass, featureset=OWN, past_queries=True)
+    with RunPastQueries(engine) as past:
+        past.write(setup, index, judgments, judgments[:0])
+    found = indices.documents(engine, index.name, list(documents))
+    assert [doc_id for doc_id in documents if FIELD in found[doc_id]] == ["a1", "a2"]

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ltr_plugin.cluster import updates
 from ltr_plugin.cluster.connection import Cluster
+from ltr_plugin.cluster.groups import documents_of_groups
 from ltr_plugin.cluster.indices import Index
 from ltr_plugin.core.errors import LtrError
 from ltr_plugin.core.past_fields import with_folds
@@ -30,11 +31,13 @@ class RunPastQueries(ExitStack):
         self, setup: Setup, index: Index, learning: pd.DataFrame, held_out: pd.DataFrame
     ) -> tuple[Setup, pd.DataFrame]:
         """The set-up with the features that read them, and the judgments with each query's fold."""
-        assert setup.featureset
+        assert setup.featureset and setup.first_pass
         cluster, past = self._cluster, None
         if setup.past_queries:
             updates.check_updatable(index)
-            past = past_queries_of(learning, held_out, setup.featureset)
+            groups = documents_of_groups(cluster, index, setup.first_pass, learning["doc_id"].unique().tolist())
+            doc_ids = [groups.get(name) or name for name in learning["doc_id"]]
+            past = past_queries_of(learning.assign(doc_id=doc_ids).explode("doc_id"), held_out, setup.featureset)
         setup = replace(setup, featureset=with_features(setup.featureset, past))
         if past is None:
             return setup, learning
