@@ -150,10 +150,14 @@ def _show_how_to_rate(result: "RunResult") -> None:
 
 
 def _show_candidates(result: "RunResult") -> None:
+    from ltr_plugin.api.run.folder import TO_TEACH
+
     found = result.candidates
     rows = [[each.source, each.recall, each.ceiling] for each in found.rows]
     columns = ["Source", f"Recall@{found.window}", f"Best possible {found.metric}"]
     display.table(columns, rows, "\nCandidates, on held-out queries:")
     for offer in found.offers:
         display.line(offer.sentence)
-    display.line(found.advice(result.comparison.system(result.upload.version.id).value))
+    if any(offer.to_rate for offer in found.offers):
+        display.line(f"Some of those hits come first in {result.files[TO_TEACH]}. Rate them, and run again.")
+    display.line(found.advice(result.comparison.system(result.upload.version.id).value, result.comparison.judging))

@@ -40,6 +40,11 @@ class Judging:
     finding: str
     depth: int = 0
 
+    @property
+    def is_partial(self) -> bool:
+        """Whether much that is relevant may never have been judged."""
+        return self.kind in ("shallow", "clicks")
+
 
 def has_click_grades(frame: pd.DataFrame) -> bool:
     """Whether any grade of these judgments or examples comes from clicks."""

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ltr_plugin.core.groups import Groups
+from ltr_plugin.core.judging import Judging
 from ltr_plugin.core.metrics import Metric, gains
 
 
@@ -77,13 +78,17 @@ def mean_reach(source: str, reaches: np.ndarray) -> Reach:
 
 @dataclass(frozen=True)
 class Offer:
-    """A source that `--widen` considered. `recall` and `gain`, which it adds to the ceiling, are on validation."""
+    """A source that `--widen` considered. `recall` and `gain`, which it adds to the ceiling, are on validation.
+
+    `to_rate` has the query and document ids of hits whose grades would tell whether it pays.
+    """
 
     source: str
     kept: bool
     reason: str
     recall: float | None = None
     gain: float | None = None
+    to_rate: Sequence[tuple[str, str]] = ()
 
     @property
     def sentence(self) -> str:
@@ -105,10 +110,12 @@ class Candidates:
     def rows(self) -> list[Reach]:
         return [*self.sources, *[Reach("together", self.recall, self.ceiling)] * any(each.kept for each in self.offers)]
 
-    def advice(self, value: float) -> str:
+    def advice(self, value: float, judging: Judging | None) -> str:
         """For a model with this value of the metric."""
+        if judging and judging.is_partial:
+            return "Only hits that a search showed were judged, so these figures cannot tell what the window misses."
         ranking, retrieval = max(self.ceiling - value, 0), 1 - self.ceiling
         return (
             f"A better order of these candidates could add {ranking:.3f} to {self.metric}, and more candidates "
-            f"at most {retrieval:.3f}. Only judged documents count in this."
+            f"at most {retrieval:.3f}."
         )

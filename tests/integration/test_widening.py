@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import ltr_plugin
+from ltr_plugin.api.run.widening import widen
 from ltr_plugin.cluster import indices
 from ltr_plugin.cluster.clauses import ClauseBudget
 from ltr_plugin.cluster.connection import path
@@ -15,6 +16,7 @@ from ltr_plugin.cluster.vector_fields import PACKED, VectorField
 from ltr_plugin.core import mustache
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.first_pass import FirstPass
+from ltr_plugin.core.setup import Setup
 from ltr_plugin.core.user_filters import split_first_pass
 from ltr_plugin.evaluation.ceiling import Offer
 from ltr_plugin.features.suggest.vectors import similarity
@@ -110,6 +112,7 @@ def test_every_filter_binds_every_source(cluster, index, name):
     assert sorted(found(" ".join([WORD, *(f"w{n}" for n in range(1010))]))) == ["named", "noise"]
 
     params = {"shop": "a", "query_vector": vector(1), "aggs": {"kinds": {"terms": {"field": "kind"}}}}
+    params["highlight"] = {"fields": {"*": {}}}
     reply = ltr_plugin.search(WORD, model=name, params=params, cluster=cluster).reply
     assert reply["hits"]["total"]["value"] == len(reply["aggregations"]["kinds"]["buckets"]) == 4
 
@@ -173,14 +176,25 @@ def test_filters_that_cannot_be_told_are_refused(request_, cause):
         split_first_pass(FirstPass.from_dict(request_), ("keywords",))
 
 
-def test_run_keeps_what_pays_and_the_users_search(url, engine, index, name, tmp_path, few_rounds):
+def judgments_of(**grades):
     rows = [
         (f"q{topic}", word(topic), f"{topic}-a-{kind}", grade, "a", json.dumps(vector(topic)))
         for topic in range(TOPICS)
-        for kind, grade in (("named", 1), ("synonym", 1), ("dear", 1), ("noise", 0))
+        for kind, grade in grades.items()
     ]
-    columns = ["query_id", "query", "doc_id", "relevance", "shop", "query_vector"]
-    pd.DataFrame(rows, columns=columns).to_csv(tmp_path / "judgments.csv", index=False)
+    return pd.DataFrame(rows, columns=["query_id", "query", "doc_id", "relevance", "shop", "query_vector"])
+
+
+def test_a_shallow_pool_cannot_tell_and_asks_for_ratings(engine, index):
+    pool = judgments_of(named=1, noise=0)
+    setup = Setup("x", index, pool, first_pass=FirstPass.from_dict(IN_SHOP), featureset=features(words=WORDS))
+    same, (vectors, *_) = widen(setup, engine, indices.describe(engine, index), pool, None)
+    assert same is setup and "not known whether it pays" in vectors.reason
+    assert {("q1", "1-a-synonym"), ("q1", "1-a-dear")} <= set(vectors.to_rate)
+
+
+def test_run_keeps_what_pays_and_the_users_search(url, engine, index, name, tmp_path, few_rounds):
+    judgments_of(named=1, synonym=1, dear=1, noise=0).to_csv(tmp_path / "judgments.csv", index=False)
     (tmp_path / "search.mustache").write_text(SEARCH)
     cli, folder = Cli({"LTR_URL": url}), tmp_path / "run"
     given = ["--judgments", tmp_path / "judgments.csv", "--first-pass", tmp_path / "search.mustache"]

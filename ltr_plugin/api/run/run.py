@@ -165,7 +165,7 @@ def run(
         write_first_pass(first_pass, folder, done.version.number)
         candidates = measure_candidates(cluster, setup.index, done.model, held_out, setup.metric, offers)
         done, comparison = _test_on_held_out(cluster, done, serving, held_out, candidates, drafts)
-        offer_teaching_pairs(cluster, done.model, judged, comparison.judging, drafts)
+        offer_teaching_pairs(cluster, done.model, judged, comparison.judging, drafts, offers)
         decision = decide(comparison, done.version.id, done.model.record.validation)
         if versions.live_number and not serving:
             decision = Decision(False, f"the record of v{versions.live_number} is lost, so the two cannot be compared")

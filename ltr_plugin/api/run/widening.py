@@ -4,6 +4,7 @@ import random
 import string
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,7 @@ from ltr_plugin.features.past_queries import PastQueries
 from ltr_plugin.features.suggest.vectors import PARAMETER
 from ltr_plugin.features.widening.offers import Offers, Possible
 from ltr_plugin.features.widening.sharing import Sampled, choose_sources, score_at
+from ltr_plugin.features.widening.unrated import with_pairs_to_rate
 from ltr_plugin.features.window_shares import with_shares
 
 _VALIDATION_QUERIES = 500
@@ -70,6 +72,8 @@ def widen(
     sampled, own_hits = [each for each in tried if isinstance(each, Sampled)], search.hits(own, queries, depth)
     wanted = search.wanted(judgments, setup.metric, queries, [own_hits, *(each.hits for each in sampled)])
     kept, measured = choose_sources(own_hits, sampled, wanted, window)
+    windows = [(query.id, dict(islice(hits.items(), window))) for query, hits in zip(queries, own_hits, strict=True)]
+    measured = with_pairs_to_rate(measured, sampled, windows, judgments)
     if kept and (limit := Budget.of(setup.latency_budget)):
         kept = _affordable(offers, kept, queries, limit)
 
