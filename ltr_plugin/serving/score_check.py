@@ -26,7 +26,7 @@ from ltr_plugin.serving.opening import ranker_for, version_logger
 from ltr_plugin.serving.parts import sample_requests
 from ltr_plugin.serving.ranker import Ranker
 from ltr_plugin.serving.steps import UNSCORED
-from ltr_plugin.serving.version import IN_QUERY, Version
+from ltr_plugin.serving.version import IN_QUERY, VERIFIED, Version
 
 _SEARCHED_PROBES = 20
 _TRIES = 6
@@ -115,7 +115,8 @@ class _Checker:
         problems, blamed = [], [drift.feature for drift in drifts if drift.moved]
         if blamed:
             problems.append(f"these features have moved: {', '.join(str(drift) for drift in drifts if drift.moved)}")
-            if (version := self.ranker.version) and past_fields.keys_in(self._text_of(blamed)):
+            version, texts = self.ranker.version, (feature.text for feature in self.featureset.select(blamed).features)
+            if version and version.state == VERIFIED and past_fields.keys_in("".join(texts)):
                 problems.append(
                     f"to write its past queries again: features restore {version.id} --index {self.ranker.index}"
                 )
@@ -134,9 +135,6 @@ class _Checker:
                 + (f"; the cause is in {', '.join(suspects)}" if suspects else "")
             )
         return Check(len(differences), largest, drifts, problems, blamed)
-
-    def _text_of(self, names: Sequence[str]) -> str:
-        return "".join(feature.text for feature in self.featureset.select(names).features)
 
     def _log_requests(self, probes: Sequence[Probe], doc_ids: Sequence[Sequence[str]]) -> list[LogRequest]:
         values = self.ranker.values([probe.query for probe in probes])
