@@ -34,6 +34,7 @@ def check_judgments(
     from ltr_plugin.api.connect import connect
     from ltr_plugin.cluster import indices
     from ltr_plugin.cluster.groups import groups_in
+    from ltr_plugin.cluster.hybrid import with_graphs_of
     from ltr_plugin.features.lacking_parameters import with_lacking_parameters
     from ltr_plugin.serving.ranker import Ranker
 
@@ -41,6 +42,7 @@ def check_judgments(
     query = first_pass_from(first_pass, cluster) or indices.default_first_pass(
         cluster, indices.describe(cluster, index)
     )
+    query = with_graphs_of(indices.describe(cluster, index), query) if query.hybrid else query
     frame = judgments_from(judgments, parameters=list(query.parameters), **options)
     ids, groups = frame["doc_id"].unique().tolist(), groups_in(cluster, index, query)
     named = {name: member.group for name, member in groups.named_in(ids).items()} if groups else {}
@@ -53,7 +55,7 @@ def check_judgments(
     if not queries:
         return report
     sample = [queries[place] for place in np.random.default_rng(0).permutation(len(queries))[:SEARCHED_QUERIES]]
-    run = Ranker.first_pass_only(cluster, index, query).run(sample, TOP)
+    run = Ranker.as_it_was(cluster, index, query).run(sample, TOP)
     judged = frame
     if groups:
         judged = frame.assign(doc_id=frame["doc_id"].map(present)).drop_duplicates(["query_id", "doc_id"])

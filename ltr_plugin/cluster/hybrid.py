@@ -12,7 +12,8 @@ from ltr_plugin.core.json_types import Json, JsonObject
 from ltr_plugin.core.neighbour_clauses import neighbours_in
 
 _FUSING, _REQUEST, _RESPONSE = "phase_results_processors", "request_processors", "response_processors"
-_KEPT = ("filter_query", "neural_query_enricher")
+_ENRICHER = "neural_query_enricher"
+_KEPT = ("filter_query", _ENRICHER)
 # The one only explains the fusion. The other saves time with a rescorer of its own, and finds the same hits.
 _LEFT_OUT = ("hybrid_score_explanation", "neural_sparse_two_phase_processor")
 _NO_PIPELINE = "_none"
@@ -35,7 +36,7 @@ def first_pass_on(cluster: Cluster, index: Index, given: FirstPass | None) -> Fi
                 "`nested` one, beside your words under `should` of a `bool`."
             )
     first_pass = with_graphs_of(index, given)
-    return replace(first_pass, fit=replace(first_pass.fit, pipeline=_served_pipeline(cluster, index, given)))
+    return replace(first_pass, fit=_with_pipeline(cluster, index, first_pass))
 
 
 def with_graphs_of(index: Index, first_pass: FirstPass) -> FirstPass:
@@ -49,7 +50,7 @@ def with_graphs_of(index: Index, first_pass: FirstPass) -> FirstPass:
     return replace(first_pass, fit=Fit({**first_pass.fit.encoders, **named}, unfiltered=unfiltered))
 
 
-def _served_pipeline(cluster: Cluster, index: Index, first_pass: FirstPass) -> JsonObject | None:
+def _with_pipeline(cluster: Cluster, index: Index, first_pass: FirstPass) -> Fit:
     """Inline, since a template ignores a pipeline's name. The index's default pipeline goes on by itself."""
     own = first_pass.body.get(PIPELINE)
     pipeline = _definition(cluster, _default_pipeline(index) if own is None else own)
@@ -62,9 +63,12 @@ def _served_pipeline(cluster: Cluster, index: Index, first_pass: FirstPass) -> J
             f'Give the request a "{PIPELINE}" without it.'
         )
     kept = [each for _, each in listed if each.keys() <= set(_KEPT)]
-    if own is None and len(kept) == len(listed):
-        return None
-    return {_REQUEST: kept} if kept else {}
+    models: dict[str, str] = {}
+    for enricher in (each[_ENRICHER] for each in reversed(kept) if _ENRICHER in each):
+        models |= {"": enricher["default_model_id"]} if "default_model_id" in enricher else {}
+        models |= enricher.get("neural_field_default_id", {})
+    stays = own is None and len(kept) == len(listed)
+    return replace(first_pass.fit, models=models, pipeline=None if stays else {_REQUEST: kept} if kept else {})
 
 
 def _default_pipeline(index: Index) -> str | None:

@@ -12,7 +12,7 @@ from ltr_plugin.core.featureset import FIRST_PASS, KEYWORDS, Feature, FeatureSet
 from ltr_plugin.core.files import MAX_DEFINITION_BYTES, PathLike, parse_json, read_bytes
 from ltr_plugin.core.hybrid import DEFAULT_SIZE, PIPELINE, Fit, is_fused, is_hybrid, split
 from ltr_plugin.core.json_types import Json, JsonMapping, JsonObject
-from ltr_plugin.core.neighbour_clauses import vector_parameters
+from ltr_plugin.core.neighbour_clauses import vector_parameters, with_models
 from ltr_plugin.core.queries import check_tags, keep_text, parses_strictly, searched_for, without_strict_syntax
 from ltr_plugin.core.request_forms import body_of
 from ltr_plugin.core.sources import SOURCES, Source, union
@@ -54,7 +54,8 @@ class FirstPass:
         """The query with its sources, whose top hits fill the window."""
         shares = self.fit.shares
         sources = [shares[each.name].of(each) if each.own and each.name in shares else each for each in self.sources]
-        return union(self.query, sources, self.bounds)
+        query = union(self.query, sources, self.bounds)
+        return with_models(query, self.fit.models) if self.fit.models else query
 
     @cached_property
     def text(self) -> str:
@@ -86,7 +87,7 @@ class FirstPass:
         if not self.hybrid:
             return self.unwidened
         options = {key: value for key, value in self.hybrid.items() if key not in ("query", *_PAGING)}
-        fit = replace(self.fit, pipeline=None)
+        fit = replace(self.fit, pipeline=None, models={})
         return replace(self.unwidened, query=self.hybrid["query"], options=options, sources=(), fit=fit)
 
     @cached_property

@@ -48,11 +48,13 @@ class Fit:
     """What the index and the judged queries tell about a hybrid first pass. A model keeps it.
 
     `encoders` embed its query vectors. `pipeline` is what a model's search keeps of its search pipeline, or None for
-    the index's default. The graphs of the `unfiltered` fields take no filter. `shares` go by a source's name.
+    the index's default. `models` are those that the pipeline gives to `neural` clauses, which it finds only in
+    some places. The graphs of the `unfiltered` fields take no filter. `shares` go by a source's name.
     """
 
     encoders: Mapping[str, str] = field(default_factory=dict)
     pipeline: JsonObject | None = None
+    models: Mapping[str, str] = field(default_factory=dict)
     unfiltered: tuple[str, ...] = ()
     shares: Mapping[str, Share] = field(default_factory=dict)
 

@@ -1,13 +1,14 @@
 """Finding and changing the `knn` and `neural` clauses of a request, in either engine's form."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from ltr_plugin.core import mustache
 from ltr_plugin.core.json_types import Json, JsonObject
 from ltr_plugin.core.template_tree import members, with_members
 
 NEIGHBOURS = ("knn", "neural")
+_EMBEDDING = ("neural", "neural_sparse")
 _VECTOR_KEYS = ("vector", "query_vector")
 # A clause under these finds no hits, or finds other documents than the hits.
 _ELSEWHERE = ("must_not", "negative", "functions", "has_child", "has_parent", "params")
@@ -67,6 +68,23 @@ def with_listed_vectors(value: Json) -> Json:
     return with_neighbours(value, lambda kind, field, options: with_members(options, listed))
 
 
+def with_models(value: Json, models: Mapping[str, str]) -> Json:
+    """Each clause that the engine embeds names its model: its own, that of its field, or else the one under ""."""
+
+    def named(field: str, options: Json) -> Json:
+        model = models.get(field, models.get(""))
+        return options if not model or "model_id" in members(options) else _with_member(options, {"model_id": model})
+
+    if isinstance(value, list):
+        return [with_models(each, models) for each in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: with_members(child, named) if key in _EMBEDDING else with_models(child, models)
+        for key, child in value.items()
+    }
+
+
 def filtered(options: JsonObject, clause: Json, member: str = "") -> JsonObject:
     """A clause's options, so that it finds its k neighbours among the documents that pass a filter.
 
@@ -76,7 +94,13 @@ def filtered(options: JsonObject, clause: Json, member: str = "") -> JsonObject:
         return with_members(
             options, lambda key, own: {"bool": {"must": clause, "filter": own}} if key == "filter" else own
         )
-    if not (pieces := mustache.pieces_of(options)) and not member:
-        return options | {"filter": clause}
-    added = [member] if member else [",", {"filter": clause}]
+    return _with_member(options, member or {"filter": clause})
+
+
+def _with_member(options: Json, member: JsonObject | str) -> Json:
+    if not isinstance(options, dict):
+        return options
+    if not (pieces := mustache.pieces_of(options)) and isinstance(member, dict):
+        return options | member
+    added = [member] if isinstance(member, str) else [",", member]
     return mustache.spliced(*(pieces[:-1] if pieces else ["{", options]), *added, "}")

@@ -10,7 +10,7 @@ from ltr_plugin.core.facets import ALL, NONE
 from ltr_plugin.core.featureset import KEYWORDS, Feature, FeatureSet
 from ltr_plugin.core.frames import parameter_columns
 from ltr_plugin.core.json_types import Json
-from ltr_plugin.core.neighbour_clauses import NEIGHBOURS, neighbours_in, vector_parameters, with_neighbours
+from ltr_plugin.core.neighbour_clauses import NEIGHBOURS, neighbours_in, vector_parameters, with_models, with_neighbours
 from ltr_plugin.core.queries import full_text_clauses, unreported, walk, with_plain_matches
 from ltr_plugin.features.suggest.corpus import Corpus, Suggestion
 
@@ -44,6 +44,7 @@ def _copy(corpus: Corpus, query: Json, name: str, note: str) -> Iterator[Suggest
     inputs, backend = corpus.inputs, backend_of(corpus.cluster)
     if inputs.optional.intersection(vector_parameters(query)):
         return  # a search without the vector would fail in the feature
+    query = with_models(query, corpus.first_pass.fit.models)
     query = _unfiltered(with_plain_matches(unreported(query), inputs.texts), inputs.texts)
     columns = [] if corpus.judgments is None else parameter_columns(corpus.judgments)
     try:
