@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
+from ltr_plugin.backends import backend_of
 from ltr_plugin.cluster.neighbours import cosine_script
 from ltr_plugin.cluster.vector_fields import VectorField, vector_fields
 from ltr_plugin.core import mustache
 from ltr_plugin.core.featureset import Feature
 from ltr_plugin.core.json_types import JsonObject
+from ltr_plugin.core.neighbour_clauses import neighbours_in
 from ltr_plugin.core.progress import log
 from ltr_plugin.embeddings import encoder
 from ltr_plugin.embeddings.query_values import as_vector
@@ -26,12 +28,17 @@ def vector_features(corpus: Corpus) -> Iterator[Suggestion]:
     fields = list(vector_fields(corpus.index).values())
     columns = query_columns(corpus.judgments) if fields else []
     parameters: dict[str, str] = {}
+    own_clauses = neighbours_in(corpus.first_pass.body)
     for field in fields:
         column = _column_for(field, columns)
         searched = next((name for name, own in corpus.first_pass.vectors.items() if own == field.name), None)
-        if searched and not corpus.allows_scripts:
-            continue
-        if not searched and (obstacle := _obstacle(corpus, field, column)):
+        obstacle = None if searched and corpus.allows_scripts else _obstacle(corpus, field, column)
+        if obstacle and (kinds := {kind for kind, name, _ in own_clauses if name == field.name}):
+            # The first pass's own clause is a feature, unless the back end builds features where nothing can embed.
+            if "knn" in kinds or not backend_of(corpus.cluster).renders_features:
+                continue
+            obstacle = f"a `neural` clause can be a feature only with --backend script, and {obstacle}"
+        if obstacle:
             log.warning(f"The vectors in '{field.name}' are not used: {obstacle}.")
             continue
         number = len(parameters) + len(corpus.first_pass.vectors)
