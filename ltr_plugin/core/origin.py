@@ -1,6 +1,6 @@
 """Where feature values came from. Examples carry it, and pass it on to their model."""
 
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 
 from ltr_plugin.core.featureset import FeatureSet
@@ -16,6 +16,7 @@ class Origin:
 
     `index_state` changes whenever the index's scores could; None where the cluster would not tell.
     `top_score` is the highest first-pass score seen. `page_parameters` tell apart the queries that have no text.
+    Only examples keep the index's number of `shards`.
     """
 
     featureset: FeatureSet
@@ -28,15 +29,18 @@ class Origin:
     index_state: str | None = None
     top_score: float = 0.0
     page_parameters: tuple[str, ...] = ()
+    shards: int = field(default=1, compare=False)
 
     @cached_property
     def inputs(self) -> FeatureSet:
         return self.first_pass.inputs(self.featureset)
 
     def to_dict(self) -> JsonObject:
-        plain = {field.name: getattr(self, field.name) for field in fields(self)}
+        plain = {own.name: getattr(self, own.name) for own in fields(self)}
         if not self.page_parameters:
             del plain["page_parameters"]  # an earlier release refuses a key that it does not know
+        if self.shards == 1:
+            del plain["shards"]
         if added := self.first_pass.added:
             plain["widening"] = {"sources": [each.to_dict() for each in added], "bounds": list(self.first_pass.bounds)}
         if self.first_pass.fit != Fit():

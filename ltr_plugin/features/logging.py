@@ -178,6 +178,7 @@ class ExampleLog:
             state,
             self._top_score,
             tuple(self._page_parameters),
+            self.index.shards,
         )
 
     def _frames(self, part: _Part, logger: BlockLogger, advance: progress.Advance) -> Iterator[pd.DataFrame]:

@@ -1,5 +1,6 @@
 """The hyperparameters of one fit, and their defaults for a given amount of data."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from ltr_plugin.backends.staging import Staging
 from ltr_plugin.core.json_types import JsonMapping
-from ltr_plugin.core.judging import Kind
+from ltr_plugin.core.judging import TOP, Kind
 from ltr_plugin.training.dataset import Dataset
 from ltr_plugin.training.learners import DEFAULT_LEARNER, learner_named
 from ltr_plugin.training.learners.arguments import TreeParams
@@ -50,6 +51,12 @@ class TrainingConfig:
     tolerance: float = 0.0
     judged_only: bool = False
     rising: tuple[str, ...] = ()
+    shards: int = 1
+
+    @property
+    def served_window(self) -> int:
+        """An engine rescores a window on each shard. Shared among `shards`, it goes no deeper than training did."""
+        return max(math.ceil(self.window / self.shards), min(self.window, TOP))
 
     def rising_columns(self, columns: Iterable[int]) -> tuple[int, ...]:
         """The places of the `rising` features among these columns of `features`."""

@@ -58,6 +58,7 @@ class Dataset:
     ideal_dcg: np.ndarray
     group: np.ndarray | None = None
     judged_only: bool = False
+    shards: int = 1
 
     def __len__(self) -> int:
         return len(self.query)
@@ -219,6 +220,7 @@ def prepare(examples: pd.DataFrame, metric: str | Metric = "ndcg@10", names: Seq
         dates=examples["date"].groupby(query).max() if "date" in examples.columns else None,
         ideal_dcg=ideal_dcg(*ideal_rows, len(ids), metric.depth, exponential),
         group=None if group is None else group[order],
+        shards=origin.shards if origin else 1,
     )
 
 

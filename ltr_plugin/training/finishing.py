@@ -32,7 +32,7 @@ def finish(source: ExampleSource, examples: pd.DataFrame, fit: Fit) -> Model:
         log.warning("No feature helped, so the model keeps the first pass's order. Judge more, or add features.")
     columns = scorer.columns or [0]
     names, origin = tuple(data.names[column] for column in columns), origin_of(examples)
-    origin = origin and replace(origin, featureset=origin.featureset.select(names))
+    origin = origin and replace(origin, featureset=origin.featureset.select(names), shards=1)
     model = Model(scorer.on_columns(columns), names, origin, fit.config.window)
     scores = scores + np.float32(model.scorer.bias - scorer.bias)
     rows, ndcg = fit.validation_queries[data.query], data.evaluator(fit.validation_queries, model.window)
@@ -47,6 +47,7 @@ def finish(source: ExampleSource, examples: pd.DataFrame, fit: Fit) -> Model:
     labels = pd.DataFrame({"relevance": data.relevance[rows], "rank": data.rank[rows] * data.has_candidates})
     return replace(
         model,
+        window=fit.config.served_window,
         probes=sample_probes(examples, origin.featureset.names, source.options.seed) if origin else (),
         calibration=fit_calibration(scores, labels, model.window, data.judged_only),
         seen_queries=query_hashes({*data.texts, *source.outline.texts}),

@@ -113,6 +113,8 @@ class Options:
             staging=staging,
             folds=self.folds(size),
         )
+        if kind == "shallow" and not self.window and backend_named(self.backend).rescores_in_engine:
+            config = replace(config, shards=data.shards)
         return replace(config, **own)
 
     def _usable_features(self, data: Dataset) -> tuple[str, ...]:

@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from ltr_plugin.api.train import train
+from ltr_plugin.core.examples import origin_of, with_origin
 from ltr_plugin.core.judging import infer_judging
 from ltr_plugin.core.model import Model
 from ltr_plugin.training.calibration import fit_calibration
@@ -61,6 +64,12 @@ def test_a_better_match_never_lowers_the_score(backend):
     fitted = train(POOL, params=QUICK, backend=backend)
     assert fitted.record.params["rising"] == ["signal", "first"]
     assert (fitted.predict(FRESH.assign(signal=FRESH["signal"] + 0.05)) >= fitted.predict(FRESH)).all()
+
+
+@pytest.mark.parametrize("shards, backend, window", [(2, "plugin", 25), (9, "plugin", 10), (2, "client", 50)])
+def test_shards_share_the_window(shards, backend, window):
+    sharded = with_origin(POOL, replace(origin_of(POOL), shards=shards))
+    assert train(sharded, params={"rounds": 2}, backend=backend).window == window
 
 
 def test_what_the_user_chose_holds():
