@@ -140,7 +140,7 @@ def test_every_figure_says_model_labelled(grade, url, shop_index, shop_judgments
         ],
         ["train-upload", examples, "--name", name, "--param", "rounds=3"],
         ["evaluate", *where, "--model", name],
-        ["compare", name, *where, "--report", report],
+        ["compare", name, *where, "--report", report, "--to-rate", tmp_path / "to-rate.csv"],
         ["models", "list", name],
         ["run", *where, "--name", f"{name}-run", "--featureset", featureset, "--candidates", 10, "--time-budget", 0]
         + ["--output", tmp_path / "run"],
