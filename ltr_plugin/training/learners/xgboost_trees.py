@@ -28,8 +28,9 @@ _FIXED = {"booster": "gbtree", "num_parallel_tree": 1}
 
 
 def binary_threshold(labels: np.ndarray) -> float:
-    """MAP knows two grades: a row is relevant from the median of the labels above 0."""
-    return float(np.quantile(labels[labels > 0], 0.5, method="lower")) if labels.any() else 1.0
+    """MAP knows two grades: a row is relevant from the median of the labels above the lowest."""
+    higher = labels[labels > labels.min(initial=1)]
+    return float(np.quantile(higher, 0.5, method="lower")) if len(higher) else 1.0
 
 
 def xgboost_params(args: FitArguments, objective: JsonObject) -> JsonObject:
