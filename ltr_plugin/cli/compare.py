@@ -19,10 +19,6 @@ Systems = Annotated[
     list[str] | None, typer.Argument(help="first-pass, a live NAME, NAME@v2 or a run file.", show_default=False)
 ]
 MoreSystems = Annotated[list[str] | None, typer.Option("--model", "--run", help="The same as naming a system.")]
-ToRate = Annotated[
-    Path | None,
-    typer.Option(help="The sheet of pairs to rate, if any are needed. Default: to-rate.csv, or a free name."),
-]
 
 
 @dataclass(frozen=True)
@@ -46,7 +42,9 @@ def compare(
     flags: CompareFlags,
     systems: Systems = None,
     more_systems: MoreSystems = None,
-    to_rate: ToRate = None,
+    to_rate: Annotated[
+        Path | None, typer.Option(help="The sheet of pairs to rate, if any are needed. Default: to-rate.csv.")
+    ] = None,
 ) -> Output:
     """Tell whether systems are better than a baseline, and by how much."""
     from ltr_plugin.api.evaluation.compare import compare

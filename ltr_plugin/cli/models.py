@@ -8,7 +8,7 @@ import typer
 
 from ltr_plugin.cli import display
 from ltr_plugin.cli.command import Connection, Output
-from ltr_plugin.cli.compare import ToRate, free_sheet
+from ltr_plugin.cli.compare import free_sheet
 from ltr_plugin.cli.parameters import ParamOption, parse_params
 from ltr_plugin.core.json_types import JsonObject
 
@@ -82,15 +82,13 @@ def promote(
     metric: Annotated[str, typer.Option(help="What to compare by.")] = "ndcg@10",
     index: CheckedIndex = None,
     force: Force = False,
-    to_rate: ToRate = None,
 ) -> Output:
     """Make a version live; by default, the newest."""
     from ltr_plugin.api.models import promote
 
     reference = _versioned(reference, version)
-    to_rate = to_rate or free_sheet()
     return _released(
-        promote(reference, judgments, force=force, metric=metric, index=index, to_rate=to_rate, cluster=cluster)
+        promote(reference, judgments, force=force, metric=metric, index=index, to_rate=free_sheet(), cluster=cluster)
     )
 
 

@@ -145,7 +145,8 @@ def _show_how_to_rate(result: "RunResult") -> None:
     display.line(
         f"\nNext, rate these {len(comparison.pairs_to_rate[version.id]):,} pairs: fill in {result.to_rate}, or open "
         f"{result.files.get(RATING_PAGE)} and merge its download instead. Then:\n"
-        f"  ltr-plugin {shlex.join(merge)}\n  ltr-plugin {shlex.join([*test, version.id, '--judgments', rated])}"
+        f"  ltr-plugin {shlex.join(merge)}\n  ltr-plugin {shlex.join([*test, version.id, '--judgments', rated])}\n"
+        "Merge the same grades into your own judgments too, so that the next run has them."
     )
 
 
