@@ -21,6 +21,7 @@ from ltr_plugin.core.user_filters import split_first_pass
 from ltr_plugin.evaluation.ceiling import Offer
 from ltr_plugin.features.suggest.vectors import similarity
 from ltr_plugin.features.widening.offers import MOST_FOR_EXACT_SEARCH, Offers
+from ltr_plugin.io.featureset_files import write_featureset
 from ltr_plugin.serving.kept_search import KeptSearch
 from tests.conftest import Cli
 from tests.integration.building import features, hand_made, ids, judged, served, steps
@@ -196,8 +197,10 @@ def test_a_shallow_pool_cannot_tell_and_asks_for_ratings(engine, index):
 def test_run_keeps_what_pays_and_the_users_search(url, engine, index, name, tmp_path, few_rounds):
     judgments_of(named=1, synonym=1, dear=1, noise=0).to_csv(tmp_path / "judgments.csv", index=False)
     (tmp_path / "search.mustache").write_text(SEARCH)
+    write_featureset(features(words=WORDS), tmp_path / "features.yaml")
     cli, folder = Cli({"LTR_URL": url}), tmp_path / "run"
     given = ["--judgments", tmp_path / "judgments.csv", "--first-pass", tmp_path / "search.mustache"]
+    given += ["--featureset", tmp_path / "features.yaml"]
     done = cli.json("run", "--widen", "--index", index, "--name", name, "--output", folder, "--time-budget", 0, *given)
 
     found, (theirs, ours) = done["candidates"], done["comparison"]["systems"]
@@ -210,6 +213,7 @@ def test_run_keeps_what_pays_and_the_users_search(url, engine, index, name, tmp_
 
     own = FirstPass.from_dict(SEARCH)
     assert FirstPass.read(folder / "first-pass.json") == KeptSearch.of(engine, name).first_pass == own
+    assert "cosine" in "".join(done["features"]) and "cosine" not in (folder / "ranker.yaml").read_text()
     offline = ltr_plugin.evaluate(examples=folder / "examples.parquet", model=folder / "model.json")
     assert offline.first_pass["recall@100"] == pytest.approx(1 / 3)
 
