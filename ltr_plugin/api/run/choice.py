@@ -52,8 +52,10 @@ class ModelSelector:
         queries, described = example_queries(examples), indices.describe(cluster, origin.index)
         windows = {origin.candidates, min(origin.candidates, _NARROW_WINDOW)} if budget else {origin.candidates}
         timing = np.clip(seconds / 8, 5 if budget else 2, 15)
+        # Slow sources would drown the features' times, and only a budget needs theirs.
+        first_pass = origin.first_pass if budget else origin.first_pass.unwidened
         costs = [
-            measure_costs(cluster, described, origin.featureset, origin.first_pass, queries, window, timing)
+            measure_costs(cluster, described, origin.featureset, first_pass, queries, window, timing)
             for window in sorted(windows)
         ]
         log.info("Choosing among %d features on %s queries.", len(origin.featureset), f"{len(queries):,}")
