@@ -1,12 +1,14 @@
 """Requests that are already hybrid, in the shape that a model can rescore."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 from ltr_plugin.core import mustache
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.first_pass import FirstPass
+from ltr_plugin.core.hybrid import Fit
 from ltr_plugin.core.neighbour_clauses import neighbours_in
 from ltr_plugin.query.request import Request
 from ltr_plugin.query.template import search_template
@@ -43,6 +45,14 @@ def test_the_applications_filter_is_inside_every_clause_of_neighbours(source):
         assert json.dumps(RED) in json.dumps(options["filter"]) and options.get("vector", [1, 0]) == [1, 0]
     [(_, _, options)] = neighbours_in(sent(first_pass, query_vector=[1, 0]))
     assert ("filter" in options) == (source is FUSED)
+
+
+def test_a_pipelines_default_model_is_written_into_the_clauses_without_one():
+    bare = {"neural": {"w": {"query_text": "{{keywords}}"}}}
+    first_pass = FirstPass.from_dict({"hybrid": {"queries": [WORDS, NEURAL, bare]}})
+    fitted = replace(first_pass, fit=Fit(models={"": "default"}))
+    assert [options["model_id"] for _, _, options in neighbours_in(sent(fitted))] == ["m", "default"]
+    assert sent(fitted.as_it_was) == sent(first_pass.as_it_was)
 
 
 def test_a_part_keeps_its_section():

@@ -18,7 +18,7 @@ from ltr_plugin.core.examples import feature_matrix
 from ltr_plugin.embeddings.encoder import DEFAULT_ENCODER, load_encoder
 from tests.conftest import Cli
 from tests.integration import hybrid_shop
-from tests.integration.building import hand_made, ids, judged, model_on, served, steps
+from tests.integration.building import features, hand_made, ids, judged, model_on, served, steps
 from tests.integration.conftest import put_documents
 from tests.maven import KNN_PLUGIN, maven_zip
 from tests.nodes import running_node
@@ -281,3 +281,17 @@ def test_a_model_keeps_the_filters_of_a_search_pipeline(knn_url, lamps, name):
     hybrid_shop.upload_by_stars(cluster, lamps, name, first_pass)
     assert ids(served(cluster, lamps, name, "lamp", query_vector=hybrid_shop.EAST)) == ["near1", "near3", "near5"]
     cluster.request("DELETE", route)
+
+
+def test_the_index_names_the_encoder_of_a_hybrid_search_and_must_keep_its_vectors(knn_url, name, encoder):
+    cluster = connect(knn_url)
+    ltr_plugin.index_documents(PETS, name, embed=["title"], cluster=cluster)
+    first_pass = {"bool": {"should": [hybrid_shop.WORDS, {"knn": {"embedding": {"vector": "{{v}}", "k": 1}}}]}}
+    assert ids(ltr_plugin.search("automobile", index=name, first_pass=first_pass, cluster=cluster)) == ["car"]
+    title = features(title=hybrid_shop.WORDS)
+    model = hand_made(cluster, name, title, judged("dog", "dog"), *steps(0, [0.1]), first_pass=first_pass)
+    assert [each["encoder"] for each in ltr_plugin.upload(model, name, cluster=cluster).parameters] == [encoder.name]
+    with pytest.raises(InputError, match="first pass reads 'embedding' .was knn_vector, now absent"):
+        ltr_plugin.index_documents(PETS, name, replace=True, embed=[], cluster=cluster)
+    assert ids(ltr_plugin.search("automobile", model=name, cluster=cluster)) == ["car"]
+    cluster.request("DELETE", path(name))

@@ -20,6 +20,7 @@ from ltr_plugin.core.featureset import FeatureSet
 from ltr_plugin.core.frames import Query
 from ltr_plugin.core.json_types import JsonMapping
 from ltr_plugin.core.model import Model
+from ltr_plugin.core.neighbour_clauses import neighbours_in
 from ltr_plugin.core.queries import walk
 from ltr_plugin.features.failures import is_refusal
 from ltr_plugin.features.references import fields_in
@@ -46,7 +47,10 @@ class _Failure:
 
 
 def check_live_models(cluster: Cluster, old: Index, new_name: str) -> None:
-    """Refuse an index on which the first pass of a live model answers, and a search with the model does not."""
+    """Refuse an index on which the first pass of a live model answers, and a search with the model does not.
+
+    So too one that lacks the vectors which a hybrid first pass searches.
+    """
     for version, model in live_models(cluster, old):
         new = indices.describe(cluster, new_name)
         trial = partial(_Trial, cluster.with_store(version.store, version.backend), version, model, old)
@@ -111,6 +115,8 @@ class _Trial:
             return _Failure(str(error), {})
         baseline = self.ranker.baseline()
         if reason := _refusal(partial(baseline.pages, queries[:1], 1)):
+            if searched := [name for _, name, _ in neighbours_in(self.ranker.first_pass.body)]:
+                return _Failure(reason, {"first pass": searched})
             progress.log.warning(f"The first pass of {self.version.id} fails even without the model: {reason}")
             return None
         with closing(self._windows()) as windows:
