@@ -86,8 +86,7 @@ def show_how_to_call(done: "Upload") -> None:
     if not version.template:
         display.line(f'It is live. The library rescores: ltr_plugin.search("...", model="{version.name}")')
         return
-    inputs = done.model.served_origin.inputs
-    others = "".join(f', "{name}": ...' for name in inputs.parameters if name not in ("keywords", *inputs.text_params))
+    others = "".join(', "{name}": ...'.format(**each) for each in done.parameters)
     display.line("It is live. Your application calls:")
     display.line(f"  POST /{version.index}/_search/template")
     display.line(f'  {{"id": "{version.name}", "params": {{"keywords": "..."{others}, "from": 0, "size": 10}}}}')
