@@ -63,7 +63,8 @@ def bounded(sources: Sequence[Source], bounds: Sequence[Json]) -> JsonObject:
     """What these sources find among the documents that pass the filters. A search with no text gets nothing."""
     unless_blank = mustache.section(KEYWORDS, ",", [NONE], inverted=True)
     filters = mustache.spliced("[", [{"bool": {"filter": [ALL, *bounds]}}], *unless_blank, "]")
-    return {"bool": {"should": [each.clause for each in sources], "minimum_should_match": 1, "filter": filters}}
+    # They score 0. The engine rewrites `must` first, so where it matches nothing no spelling is looked up.
+    return {"bool": {"must": filters, "should": [each.clause for each in sources], "minimum_should_match": 1}}
 
 
 def union(query: JsonObject, sources: Sequence[Source], bounds: Sequence[Json]) -> JsonObject:

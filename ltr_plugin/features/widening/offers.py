@@ -32,7 +32,7 @@ NEAR_QUERIES = "past queries by meaning"
 MOST_FOR_EXACT_SEARCH = 20_000
 """Documents. docs/benchmarks.md has the times."""
 _FUZZY = {"fuzziness": "AUTO", "fuzzy_rewrite": "top_terms_10", "prefix_length": 1, "lenient": True}
-_FUZZY_FIELDS, _FUZZY_WORDS, _TOKENS_A_WORD = 3, 8, 1.5
+_FUZZY_FIELDS, _FUZZY_WORDS, _TOKENS_A_WORD = 3, 6, 1.5
 
 
 @dataclass(frozen=True)
