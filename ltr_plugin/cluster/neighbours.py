@@ -79,6 +79,7 @@ def _on_graph(field: VectorField, parameter: str, k: int, filters: Sequence[Json
         knn = {field.name: {"vector": _vector(parameter), **options}}
     # On a name that is not mapped, the engine rewrites the whole `bool` to "no match" before it reads the vector.
     name = length_alias(field.name, mustache.tag(f"{parameter}.size")) if field.has_length_alias else field.name
+    name += mustache.section_text(parameter, "_without_a_vector", inverted=True)
     return {"bool": {"must": {"knn": knn}, "filter": {"exists": {"field": name}}}}
 
 

@@ -110,6 +110,18 @@ def test_embedded_documents_are_ranked_by_meaning(any_url, name, encoder, tmp_pa
     assert ltr_plugin.search("automobile", model=name, params={"query_vector": "unknown"}, cluster=cluster) == hits
 
 
+def test_an_empty_vector_finds_nothing_on_the_users_own_graph(knn_url, name):
+    cluster, graph = (
+        connect(knn_url),
+        {"type": "knn_vector", "dimension": 3, "method": {"name": "hnsw", "engine": "lucene"}},
+    )
+    cluster.request("PUT", path(name), {"settings": {"knn": True}, "mappings": {"properties": {"v": graph}}})
+    put_documents(cluster, name, {"east": {"v": OWN["east"]}})
+    field = vector_fields(indices.describe(cluster, name))["v"]
+    assert [neighbours(cluster, name, field, vector) for vector in ([0, 1, 0], [], None)] == [["east"], [], []]
+    cluster.request("DELETE", path(name))
+
+
 def test_own_vectors_with_a_column_of_the_judgments(any_url, name):
     cluster = connect(any_url)
     ltr_plugin.index_documents(own_documents(), name, vector_field="v", cluster=cluster)
