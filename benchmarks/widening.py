@@ -36,7 +36,7 @@ from ltr_plugin.core.sources import Source
 METRIC, FUSION, FIRST_PASS = "ndcg@10", "fusion", "first-pass"
 TARGETS = {"msrd": "at least 0.915", "scifact": "at least 0.765", "cranfield": "at least 0.42"}
 FUSION_CONSTANT, FUSION_DEPTH = 60, 100
-SIZES, DIMENSION, BATCH = (5_000, 20_000, 50_000, 100_000), 384, 2_500
+SIZES, DIMENSION, BATCH = (20_000, 50_000, 100_000), 384, 2_500
 
 
 def quality(options: Options, collection: str, index: str, test: Path | None) -> Iterator[Figure]:
