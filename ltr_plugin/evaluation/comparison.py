@@ -207,21 +207,24 @@ class Comparison:
             f"On {counted(self.queries)}{labelled}, {metric} goes from {self.baseline.value:.4f} to "
             f"{system.value:.4f} {change}{self.confidence} interval {difference.interval_text}; p {p_value})."
         )
-        return plain + self._with_unjudged(system) + (f" About {needed:,} queries would be needed." if needed else "")
+        return self._with_unjudged(system, plain) + (f" About {needed:,} queries would be needed." if needed else "")
 
-    def _with_unjudged(self, system: SystemResult) -> str:
+    def _with_unjudged(self, system: SystemResult, plain: str) -> str:
+        """A rated sample's estimate comes first, since the plain figure can point the other way."""
         if not (found := system.difference and system.difference.unjudged):
-            return ""
-        hits = counted(found.hits, "unjudged hit", "unjudged hits")
-        change = (
-            f"Going by a rated sample, the change is {found.likely:+.4f}"
-            if found.sampled
-            else f"With grades for them, the change could be from {found.least:+.4f} to {found.most:+.4f}"
+            return plain
+        hits, interval = counted(found.hits, "unjudged hit", "unjudged hits"), f"interval {found.interval_text}"
+        judged = (
+            f"On judged hits alone, it goes from {self.baseline.on_judged_hits:.4f} to {system.on_judged_hits:.4f}."
         )
+        if found.sampled:
+            return (
+                f"Going by a rated sample for the {hits} in which the lists differ, the change is {found.likely:+.4f} "
+                f"({interval}). The plain figure counts those as not relevant. {plain} {judged}"
+            )
         return (
-            f" The lists differ in {hits}, counted there as not relevant. {change} (interval {found.interval_text}). "
-            f"On judged hits alone, {self.metric} goes from {self.baseline.on_judged_hits:.4f} to "
-            f"{system.on_judged_hits:.4f}."
+            f"{plain} {judged} The lists differ in {hits}, with grades for which the change could be from "
+            f"{found.least:+.4f} to {found.most:+.4f} ({interval})."
         )
 
     def to_dict(self, *, per_query: bool = False) -> JsonObject:
