@@ -14,6 +14,7 @@ from ltr_plugin.api.run.latency import Budget, Latency, upload_within
 from ltr_plugin.cluster import indices
 from ltr_plugin.cluster.connection import Cluster
 from ltr_plugin.core.examples import example_queries
+from ltr_plugin.core.judging import has_click_grades
 from ltr_plugin.core.model import Model
 from ltr_plugin.core.progress import log
 from ltr_plugin.core.setup import Setup
@@ -61,7 +62,8 @@ class ModelSelector:
         log.info("Choosing among %d features on %s queries.", len(origin.featureset), f"{len(queries):,}")
         budget_ms = budget.ms(CostModel(costs).first_pass_ms) if budget else None
         study = explore(LocalSource(examples, self._options), seconds, costs, budget_ms)
-        if origin.first_pass.sources:  # they were given their shares of this window
+        # Sources were given their shares of this window. Clicks know only what was shown, so they favour a narrow one.
+        if origin.first_pass.sources or has_click_grades(examples):
             study = replace(study, best=replace(study.best, window=study.config.window))
         if scheduler is not None:
             study = replace(study, train_model=partial(train_on_dask, file, scheduler, self._options))
