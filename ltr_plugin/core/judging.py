@@ -22,6 +22,8 @@ _FEW_NOT_RELEVANT = 0.2
 _MOSTLY_JUDGED = 0.7
 # Raters go about equally deep for each query, whereas the number of relevant documents varies widely.
 _EVEN_VARIATION, _SMALLEST_POOL = 0.35, 3
+_MOST_QUERIES, _ENOUGH_QUERIES = 0.8, 10
+_POSITIVES = "The judgments list what is relevant, so an unjudged hit is taken not to be."
 
 
 @dataclass(frozen=True)
@@ -66,14 +68,16 @@ def infer_judging(
     if from_clicks:
         return Judging("clicks", "The judgments come from clicks, so an unjudged hit is one that was seldom shown.")
     judged = ~np.isnan(grades)
-    grades, counts = grades[judged], np.unique(query[judged], return_counts=True)[1]
+    grades, (_, query, counts) = grades[judged], np.unique(query[judged], return_inverse=True, return_counts=True)
     if not len(grades) or not np.ptp(grades) or _lists_relevant_documents(grades, counts, judged_share or 0):
-        return Judging("positives", "The judgments list what is relevant, so an unjudged hit is taken not to be.")
+        return Judging("positives", _POSITIVES)
     low, depth = np.quantile(counts, [0.25, 0.5], method="lower").tolist()
     # Where depths are mixed the shallow queries decide, as taking them for deep is the costlier mistake.
     if low >= _DEEP_FROM:
         pool = f"a deep pool of about {depth} hits a query"
         return Judging("deep", f"The judgments are {pool}, so an unjudged hit is taken to be not relevant.", depth)
+    if _has_drawn_negatives(np.bincount(query, grades <= 0).astype(np.int64), counts):
+        return Judging("positives", _POSITIVES)
     size = f"about {depth} hits a query" if depth < _DEEP_FROM else f"{low} hits or fewer for many queries"
     finding = f"The judgments are a shallow pool of {size}, so an unjudged hit may well be relevant."
     return Judging("shallow", finding, depth)
@@ -89,3 +93,10 @@ def _lists_relevant_documents(grades: np.ndarray, counts: np.ndarray, judged_sha
     """A good search's first page is mostly relevant too, and on a scale from 1 no grade is 0. Those are pools."""
     even = np.median(counts) >= _SMALLEST_POOL and counts.std() < _EVEN_VARIATION * counts.mean()
     return bool((grades <= 0).mean() < _FEW_NOT_RELEVANT and judged_share < _MOSTLY_JUDGED and not even)
+
+
+def _has_drawn_negatives(negatives: np.ndarray, counts: np.ndarray) -> bool:
+    """Whether a fixed number of irrelevant documents was added to lists of relevant ones. A pool fixes the total."""
+    if len(counts) < _ENOUGH_QUERIES or not (drawn := np.bincount(negatives).argmax()):
+        return False
+    return bool((negatives == drawn).mean() >= _MOST_QUERIES > np.bincount(counts).max() / len(counts))

@@ -6,8 +6,9 @@ import pytest
 
 from ltr_plugin.api.train import train
 from ltr_plugin.core.examples import origin_of, with_origin
-from ltr_plugin.core.judging import infer_judging
+from ltr_plugin.core.judging import infer_judging, judging_in
 from ltr_plugin.core.model import Model
+from ltr_plugin.local import shop
 from ltr_plugin.training.calibration import fit_calibration
 from ltr_plugin.training.options import Options
 from ltr_plugin.training.sources import LocalSource
@@ -38,6 +39,10 @@ WIDELY_VARYING = [1, 2, 3, 4, 5, 7, 9, 14, 30]
 def test_how_judgments_were_gathered(counts, scale, share, kind):
     query = np.repeat(np.arange(20 * len(counts)), np.tile(counts, 20))
     assert infer_judging(query, np.resize(np.array(scale, float), len(query)), share).kind == kind
+
+
+def test_relevant_documents_beside_a_fixed_number_of_others_are_no_pool():
+    assert judging_in(shop.judgments(60), 0.6).kind == "positives"
 
 
 @pytest.fixture(scope="module")
