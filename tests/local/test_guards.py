@@ -1,5 +1,6 @@
 """What is refused or survived before any engine starts."""
 
+import json
 import os
 import socket
 import subprocess
@@ -8,9 +9,9 @@ import sys
 import pytest
 
 from ltr_plugin.core.errors import InputError, LtrError
-from ltr_plugin.core.files import read_json
 from ltr_plugin.local import node
-from ltr_plugin.local.node import account, configuration, distribution
+from ltr_plugin.local.node import account, distribution, lifecycle
+from tests.servers import serving
 
 
 def test_an_unused_home_has_no_node_and_is_not_made(tmp_path, monkeypatch):
@@ -112,9 +113,10 @@ def test_asking_for_the_url_loads_no_installer():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
-def test_the_ltr_plugins_breaker_is_off_where_that_plugin_is_installed(tmp_path):
-    configuration.write_settings(tmp_path, {"node.name": "a"})
-    assert read_json(tmp_path / "config/opensearch.yml") == {"node.name": "a"}
-    (tmp_path / "plugins/opensearch-ltr").mkdir(parents=True)
-    configuration.write_settings(tmp_path, {})
-    assert read_json(tmp_path / "config/opensearch.yml") == {"ltr.breaker.enabled": "false"}
+@pytest.mark.parametrize("plugins", [(), ("opensearch-ltr",)])
+def test_the_ltr_plugins_breaker_is_turned_off_through_the_cluster(plugins, tmp_path):
+    sent = []
+    with serving(lambda request: sent.append(request) or (200, {})) as url:
+        lifecycle._make_ready(node.NodeStatus(True, url, "3.5.0", 1, plugins, tmp_path, tmp_path / "log"))
+    changes = [json.loads(request.body) for request in sent if request.method == "PUT"]
+    assert changes == [{"transient": {"ltr.breaker.enabled": "false"}}] * len(plugins)

@@ -21,7 +21,8 @@ DEFAULT_SETTINGS = {
     # Under the parallel collector, garbage would count as memory in use.
     "indices.breaker.total.use_real_memory": "false",
 }
-# The LTR plugin counts garbage too, and would refuse every upload until the next full collection.
+# The LTR plugin counts garbage too, and would refuse every upload until the next full collection. It reads this
+# setting only when the cluster's value changes, and never from opensearch.yml.
 LTR_SETTINGS = {"ltr.breaker.enabled": "false"}
 FIXED_SETTINGS = {"network.host": HOST, "node.portsfile": "true"}
 RESERVED_SETTING = re.compile(r"(.+\.(bind_|publish_)?host|node\.portsfile|http\.port|path\.(home|logs))")
@@ -76,9 +77,7 @@ def lay_out(distribution: Distribution, folder: Path) -> Path:
 
 
 def write_settings(engine: Path, settings: Mapping[str, str]) -> None:
-    """The engine refuses a plugin's settings unless it has that plugin."""
-    added = LTR_SETTINGS if (engine / "plugins/opensearch-ltr").is_dir() else {}
-    write_json(engine / "config/opensearch.yml", {**added, **settings})  # JSON is YAML
+    write_json(engine / "config/opensearch.yml", settings)  # JSON is YAML
 
 
 def java_command(distribution: Distribution, home: Path, engine: Path, heap: str) -> list[str]:

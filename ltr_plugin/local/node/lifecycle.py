@@ -68,7 +68,7 @@ def start(
                 state.record_process(home, process.pid)
                 node = _wait_until_listening(home, process.pid)
                 if all_settings.get("discovery.type") == "single-node":
-                    _wait_for_indices(node)
+                    _make_ready(node)
             except BaseException:
                 process.kill()
                 process.wait()
@@ -176,8 +176,8 @@ def _wait_until_listening(home: Path, pid: int) -> NodeStatus:
     return node
 
 
-def _wait_for_indices(node: NodeStatus) -> None:
-    """The port opens before the indices of earlier starts can be searched."""
+def _make_ready(node: NodeStatus) -> None:
+    """Wait for the indices of earlier starts, which recover after the port opens, and give the plugin its settings."""
     import requests
 
     health = f"{node.url}/_cluster/health?wait_for_status=yellow&timeout={RECOVERY_SECONDS}s"
@@ -186,6 +186,9 @@ def _wait_for_indices(node: NodeStatus) -> None:
             session.trust_env = False  # no proxy, and no login from .netrc
             if session.get(health, timeout=START_SECONDS).status_code == 408:
                 log.warning("Some of the node's indices are not ready. Its log is %s.", node.log)
+            if "opensearch-ltr" in node.plugins:
+                settings = {"transient": configuration.LTR_SETTINGS}
+                session.put(f"{node.url}/_cluster/settings", json=settings, timeout=START_SECONDS).raise_for_status()
     except requests.RequestException as error:
         raise LtrError(f"OpenSearch does not answer at {node.url}: {error}. Its log is {node.log}.") from error
 
