@@ -88,7 +88,8 @@ def parse_regular(block: str, separator: str, names: Sequence[str], *, quoted: b
     places = [str(place) for place in range(len(names))]
     try:
         table = pyarrow.csv.read_csv(
-            pa.py_buffer(block.encode()),
+            # Arrow's own memory: a thread of its that frees Python's while the process exits would abort it.
+            pa.scalar(block, pa.large_string()).as_buffer(),
             pyarrow.csv.ReadOptions(column_names=places),
             pyarrow.csv.ParseOptions(delimiter=separator, quote_char=quoted and '"', ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(places, pa.large_string())),
