@@ -114,7 +114,7 @@ def _treatment(model: "Model") -> str:
     record = model.record
     assert record.judging and record.validation and record.params
     weight = record.params["unjudged"]
-    if record.validation.lists == "judged" or (weight == 1 and record.judging.kind in ("deep", "positives")):
+    if record.validation.lists == "judged" or (weight == 1 and not record.judging.is_partial):
         return ""
     if not weight:
         return " Training left the unjudged candidates out."

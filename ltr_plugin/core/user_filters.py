@@ -32,7 +32,7 @@ def split_first_pass(first_pass: FirstPass, texts: Collection[str]) -> tuple[Jso
     """Its filters as one query, and its clauses that match the text. `texts` are the parameters that hold the text."""
     if "min_score" in first_pass.options:
         raise _refusal("its `min_score` filters by the score of the words")
-    parts = [first_pass.query, *(source.query for source in first_pass.sources if source.own)]
+    parts = [first_pass.query, *(source.query for source in first_pass.own_sources)]
     splitter = _Splitter(texts)
     filters = splitter.filters(unreported({"bool": {"should": parts}} if parts[1:] else parts[0]))
     if not splitter.matching:

@@ -14,10 +14,10 @@ READING_AIDS = ("title", "ranked_by")
 PAGE, DEEPEST = 10, 50
 
 
-def unjudged_pool(judged: Qrels, lists: Mapping[str, ResultLists], depth: int, page: int = PAGE) -> pl.DataFrame:
+def unjudged_pool(judged: Qrels, lists: Mapping[str, ResultLists], depth: int) -> pl.DataFrame:
     """The unjudged hits in the systems' top `depth`, as `query, doc_id, rank, ranked_by`. `rank` is a hit's best.
 
-    Those on a system's first `page` lead, since the figures need them too. A hit teaches the more, the greater the
+    Those on a system's first page lead, since the figures need them too. A hit teaches the more, the greater the
     ratio of its worst rank to its best. Past the page, a ratio below 2 counts as agreement, and ties are drawn by
     lot: the next few ranks are much like the page, and teach less. Of collapsed lists, a group is listed once.
     """
@@ -36,9 +36,9 @@ def unjudged_pool(judged: Qrels, lists: Mapping[str, ResultLists], depth: int, p
         ratio=pl.when(pl.len() == len(lists)).then(rank.max()).otherwise(depth + 1) / rank.min(),
         ranked_by=pl.format("{} #{}", "system", "rank").str.join(", "),
     )
-    ratio = pl.when(rank > page).then(pl.col("ratio").floor()).otherwise("ratio")
+    ratio = pl.when(rank > PAGE).then(pl.col("ratio").floor()).otherwise("ratio")
     lot = pl.int_range(pl.len()).shuffle(seed=0)
-    order = [rank > page, -ratio, rank.clip(upper_bound=page), lot]
+    order = [rank > PAGE, -ratio, rank.clip(upper_bound=PAGE), lot]
     return pool.sort(order).select("query", "doc_id", "rank", "ranked_by")
 
 

@@ -76,7 +76,7 @@ class JudgmentReport:
         if 0 < (self.absent_pairs or 0) < self.pairs:
             found.append(f"{self.absent_pairs:,} judgments name documents that the index lacks, and will be dropped.")
         if self.judged_share is not None and self.judged_share < 0.5:
-            effect = "teaches little" if self.judging.kind in ("shallow", "clicks") else "counts as 0"
+            effect = "teaches little" if self.judging.is_partial else "counts as 0"
             found.append(f"Most of the first pass's top {TOP} is unjudged, so {effect}. See `judgments pool`.")
         if self.rounded_ids:
             found.append(f"{self.rounded_ids:,} ids look like 1.23E+12: a spreadsheet has rounded them.")

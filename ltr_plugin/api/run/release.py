@@ -124,6 +124,6 @@ def _lead(comparison: Comparison, system: SystemResult, other: SystemResult) -> 
     if any(each.difference and each.difference.correction for each in (system, other)):  # for a model's grades
         ours, theirs = (each.difference.mean if each.difference else 0 for each in (system, other))
         return ours - theirs
-    if comparison.judging and comparison.judging.kind in ("shallow", "clicks"):
+    if comparison.judging and comparison.judging.is_partial:
         return (system.on_judged_hits or 0) - (other.on_judged_hits or 0)
     return system.value - other.value
