@@ -1,18 +1,26 @@
 """Printing. Results go to stdout, progress and errors to stderr, and users' text is never markup."""
 
 import logging
+import math
 import re
 import sys
+import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from ltr_plugin.core import progress
 from ltr_plugin.core.files import dump_json
 from ltr_plugin.core.redaction import without_logins
 
+if TYPE_CHECKING:
+    from rich.table import Table
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _LINE_EVERY_SECONDS = 5
+_BAR_AFTER_SECONDS = 0.3
+_BAR_WIDTH = 20
 _PIPE_WIDTH = 200
 
 
@@ -71,7 +79,21 @@ class _Notes(logging.Handler):
 def report_progress() -> None:
     progress.log.handlers = [_Notes()]
     progress.log.setLevel(logging.INFO)
-    progress.show_with(_Bars().task if sys.stderr.isatty() else _lines)
+    progress.show_with(_Bars().show if sys.stderr.isatty() else _lines)
+
+
+def status(task: progress.Task, now: float) -> str:
+    """Such as "1,200 of 5,000 queries, 0:42 left". Work that cannot be foreseen gives the time that it has taken."""
+    scale, unit = (2**20, "MB") if task.unit == "bytes" else (1, task.unit)
+    bound, left = "at most " * task.at_most, task.seconds_left(now)
+    of = f" of {bound}{math.ceil(task.total / scale):,}" if task.total else ""
+    count = f"{math.ceil(task.done / scale):,}{of} {unit}".rstrip() + ", " if task.done or task.total else ""
+    return count + (f"{bound}{_clock(math.ceil(left))} left" if left else f"{_clock(now - task.started)} so far")
+
+
+def _clock(seconds: float) -> str:
+    minutes, seconds = divmod(int(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}" if minutes >= 60 else f"{minutes}:{seconds:02}"
 
 
 class _Bars:
@@ -79,38 +101,49 @@ class _Bars:
 
     def __init__(self) -> None:
         from rich.console import Console
-        from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+        from rich.live import Live
 
-        columns = (
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
-            MofNCompleteColumn(),
-            TimeElapsedColumn(),
-        )
-        self.bars = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+        self.tasks: list[progress.Task] = []
+        self.live = Live(console=Console(stderr=True), transient=True, redirect_stdout=False, get_renderable=self._draw)
+
+    def _draw(self) -> "Table":
+        from rich.progress_bar import ProgressBar
+        from rich.table import Table
+        from rich.text import Text
+
+        grid, now = Table.grid(padding=(0, 1)), time.monotonic()
+        grid.add_column()
+        grid.add_column()
+        grid.add_column(no_wrap=True)
+        for task in self.tasks[:]:
+            if now - task.started > _BAR_AFTER_SECONDS:
+                bar = ProgressBar(task.total or None, task.done, _BAR_WIDTH)
+                grid.add_row(Text(_plain(task.description)), bar, Text(status(task, now)))
+        return grid
 
     @contextmanager
-    def task(self, description: str, total: int | None) -> Iterator[progress.Advance]:
-        self.bars.start()
-        task = self.bars.add_task(description, total=total)
+    def show(self, task: progress.Task) -> Iterator[None]:
+        self.tasks.append(task)
+        self.live.start()
         try:
-            yield lambda steps: self.bars.advance(task, steps)
+            yield
         finally:
-            self.bars.remove_task(task)
-            if not self.bars.tasks:
-                self.bars.stop()
+            self.tasks.remove(task)
+            if not self.tasks:
+                self.live.stop()
 
 
 @contextmanager
-def _lines(description: str, total: int | None) -> Iterator[progress.Advance]:
-    """A line every few seconds, for a log file."""
-    done, printed = 0, time.monotonic()
+def _lines(task: progress.Task) -> Iterator[None]:
+    """A line every few seconds, for a log file, even while one step takes long."""
+    ended = threading.Event()
 
-    def advance(steps: int) -> None:
-        nonlocal done, printed
-        done += steps
-        if time.monotonic() - printed > _LINE_EVERY_SECONDS:
-            printed = time.monotonic()
-            print(f"{description}: {done:,}" + (f" of {total:,}" if total else ""), file=sys.stderr)
+    def report() -> None:
+        while not ended.wait(_LINE_EVERY_SECONDS):
+            sys.stderr.write(f"{_plain(task.description)}: {status(task, time.monotonic())}\n")
 
-    yield advance
+    threading.Thread(target=report, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
