@@ -1,0 +1,1 @@
+"""Reading an experiment: what users did under each ranker, and what that shows."""
