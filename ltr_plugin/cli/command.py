@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 Connection: TypeAlias = "Cluster"
 LazyConnection: TypeAlias = "Callable[[], Cluster]"  # for a command that often needs none, as the clients load slowly
+Connector: TypeAlias = "functools.partial[Cluster]"  # for one that connects in other processes too
 Group = TypeVar("Group")
 
 _PANEL = "Cluster"
@@ -69,7 +70,7 @@ def _ask(question: str) -> str | None:
 def _connect(**settings: Any) -> "Cluster":
     from ltr_plugin.api.connect import connect
 
-    return connect(**settings, ask=_ask)
+    return connect(**settings)
 
 
 def command(function: Callable[..., Output]) -> Callable[..., None]:
@@ -103,9 +104,9 @@ def command(function: Callable[..., Output]) -> Callable[..., None]:
         for name, group in groups.items():
             arguments[name] = _taken(group, arguments)
         if "cluster" in own:
-            connect = functools.partial(_connect, **{name: arguments.pop(name) for name in _CLUSTER_OPTIONS})
-            is_lazy = own["cluster"].annotation == LazyConnection
-            arguments["cluster"] = functools.cache(connect) if is_lazy else connect()
+            connect = functools.partial(_connect, ask=_ask, **{name: arguments.pop(name) for name in _CLUSTER_OPTIONS})
+            unmade = {LazyConnection: functools.cache(connect), Connector: connect}
+            arguments["cluster"] = unmade.get(own["cluster"].annotation) or connect()
         return function(**arguments)
 
     @functools.wraps(function)

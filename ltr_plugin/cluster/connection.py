@@ -215,7 +215,7 @@ class Cluster:
     def _exchange(self, request: Request, attempt: int) -> Json:
         """One try: the reply's body, None for a status in `absent`, or a Setback."""
         what, params, absent = str(request), request.params or {}, request.absent
-        body = None if request.body is None else _encode(request.body)
+        body = None if request.body is None else encoded(request.body)
         content_type = NDJSON if request.route.endswith(_LINE_BY_LINE) else JSON
         try:
             if self.pacer.pressure:
@@ -267,7 +267,7 @@ def _flaw(reply: Reply, further: Flaw | None) -> str | None:
     return replies.incomplete(reply) or (further(reply) if further else None)
 
 
-def _encode(body: Json) -> bytes:
+def encoded(body: Json) -> bytes:
     if isinstance(body, bytes):
         return body
     return body.encode() if isinstance(body, str) else dump_json(body)
@@ -275,4 +275,4 @@ def _encode(body: Json) -> bytes:
 
 def _lines(search: Search) -> bytes:
     header = dump_json({"preference": search.preference} if search.preference else {})
-    return header + b"\n" + _encode(search.body).replace(b"\n", b" ") + b"\n"
+    return header + b"\n" + encoded(search.body).replace(b"\n", b" ") + b"\n"

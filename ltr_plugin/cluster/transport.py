@@ -1,12 +1,16 @@
 """One HTTP exchange with a cluster. The transports themselves are in `clients`."""
 
 from collections.abc import Mapping
+from contextvars import ContextVar
 from typing import Protocol
 
 from ltr_plugin.core.errors import ClusterError
 
 JSON = "application/json"
 NDJSON = "application/x-ndjson"
+
+passed_on: ContextVar[str | None] = ContextVar("passed_on", default=None)
+"""Someone else's Authorization header, which this thread's requests carry."""
 
 
 class NoReplyError(ClusterError):

@@ -14,7 +14,7 @@ from ltr_plugin.cluster import pacing
 from ltr_plugin.cluster.clients.endpoints import Endpoint
 from ltr_plugin.cluster.clients.logs import masked_logs
 from ltr_plugin.cluster.replies import safe_text
-from ltr_plugin.cluster.transport import NoReplyError
+from ltr_plugin.cluster.transport import NoReplyError, passed_on
 from ltr_plugin.core.errors import ClusterError, LtrError
 
 _CLEANUP_TIMEOUT = Timeout(total=pacing.CLEANUP_SECONDS)
@@ -36,7 +36,7 @@ class LibraryTransport(ABC):
 
     @abstractmethod
     def _perform(
-        self, method: str, target: str, body: bytes | None, content_type: str, timeout: Timeout | None
+        self, method: str, target: str, body: bytes | None, headers: dict[str, str], timeout: Timeout | None
     ) -> tuple[int, object]:
         """Raises one of `failures` where there is no reply."""
 
@@ -46,11 +46,14 @@ class LibraryTransport(ABC):
         """A client rests a node that failed. So a request that reached none is sent again, to the next."""
         target = f"{path}?{urlencode(params)}" if params else path
         timeout = _CLEANUP_TIMEOUT if self._timeout and pacing.this_thread.cleans_up else self._timeout
+        headers = {"content-type": content_type}
+        if authorization := passed_on.get():
+            headers["authorization"] = authorization
         unrelated = sys.exception()
         for _ in range(self._node_count):
             try:
                 with masked_logs:
-                    status, reply = self._perform(method, target, body, content_type, timeout)
+                    status, reply = self._perform(method, target, body, headers, timeout)
             except self.failures as error:
                 failure = self._explained(_causes(error, unrelated))
             else:

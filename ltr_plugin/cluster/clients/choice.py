@@ -43,6 +43,7 @@ class UrlTransport:
 
     def __init__(self, urls: str, access: Access, read_seconds: float, is_direct: Callable[[Address], bool]) -> None:
         self._endpoints: list[Endpoint] = []
+        self._unsigned = Access(ca_cert=access.ca_cert, insecure=access.insecure), read_seconds, is_direct
         timeout = Timeout(connect=CONNECT_SECONDS, read=read_seconds)
         for address in parse_addresses(urls, access.has_credentials):
             access = access.with_login(address.login) if address.login else access
@@ -71,6 +72,10 @@ class UrlTransport:
             return kept
         return self._client.send(method, path, params, body, content_type)
 
+    def without_credentials(self) -> "UrlTransport":
+        """To the same nodes, with no password, key, signature or client certificate."""
+        return UrlTransport(self.label, *self._unsigned)
+
     def _ask_for_root(self) -> tuple["_Probe", tuple[int, object]]:
         """The reply of the first node that is well, or else the last node's outcome."""
         *others, last = map(_Probe, self._endpoints)
@@ -92,7 +97,7 @@ class _Probe(LibraryTransport):
         self._endpoint = endpoint
 
     def _perform(
-        self, method: str, target: str, body: bytes | None, content_type: str, timeout: Any
+        self, method: str, target: str, body: bytes | None, headers: dict[str, str], timeout: Any
     ) -> tuple[int, object]:
         with self._endpoint.configure(requests.Session()) as session:
             reply = session.request(method, self.label + target, headers=self._endpoint.headers, timeout=timeout)

@@ -66,10 +66,10 @@ class ElasticsearchTransport(LibraryTransport):
         return cls(transport, endpoints)
 
     def _perform(
-        self, method: str, target: str, body: bytes | None, content_type: str, timeout: Timeout | None
+        self, method: str, target: str, body: bytes | None, headers: dict[str, str], timeout: Timeout | None
     ) -> tuple[int, object]:
         options: dict[str, Any] = {"request_timeout": timeout} if timeout else self._options
-        headers = self._headers | {"content-type": content_type}
+        headers = self._headers | headers
         meta, reply = self._transport.perform_request(method, target, body=body, headers=headers, **options)
         return meta.status, reply
 

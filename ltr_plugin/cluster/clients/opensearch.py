@@ -53,10 +53,10 @@ class OpenSearchTransport(LibraryTransport):
         return cls(client, endpoints)
 
     def _perform(
-        self, method: str, target: str, body: bytes | None, content_type: str, timeout: Timeout | None
+        self, method: str, target: str, body: bytes | None, headers: dict[str, str], timeout: Timeout | None
     ) -> tuple[int, object]:
         # The client hands a time-out to urllib3 as it is, so connecting can have a shorter one than reading.
-        options: dict[str, Any] = {"headers": {"content-type": content_type}, "timeout": timeout}
+        options: dict[str, Any] = {"headers": headers, "timeout": timeout}
         try:
             return 200, self._transport.perform_request(method, target, body=body, **options)
         except TransportError as error:
