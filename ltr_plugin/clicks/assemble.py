@@ -3,13 +3,14 @@
 import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from ltr_plugin.clicks.log import CARTED, CLICKED, PURCHASED, SHOWN, ClickLog
+from ltr_plugin.clicks.marks import OF_A_HIT
 from ltr_plugin.core.errors import InputError, choose
 from ltr_plugin.core.query_spelling import normalize_query
 from ltr_plugin.io.tables import name_key
@@ -17,6 +18,8 @@ from ltr_plugin.io.tables.cells import abbreviate
 
 MAX_RANK = 1000
 NO_RANK = -1
+# In an experiment a search that found nothing counts too. It gets one impression, at this rank, of no document.
+EMPTY_PAGE_RANK = MAX_RANK - 1
 _ACTION_NAMES = {
     SHOWN: ("impression", "impressions", "shown"),
     CLICKED: ("click", "clicked", "item_click", "result_click", "product_click", "click_through", "watch"),
@@ -72,6 +75,7 @@ class Events:
 
     `shown` marks impressions; the other rows are actions on one. `rank` counts from 0, or is NO_RANK. `query` holds
     texts, or ids where `has_text` is false. `query_id` is the log's own name for a query that also has a text.
+    One row's mark holds for the other rows of its search, or of its hit.
     """
 
     search: np.ndarray
@@ -83,6 +87,7 @@ class Events:
     time: np.ndarray | None = None
     has_text: bool = True
     query_id: Factorized | None = None
+    marks: Mapping[str, Factorized] = field(default_factory=dict)
 
 
 def assemble(events: Events, where: str, skipped: Mapping[str, int] | None = None) -> ClickLog:
@@ -97,6 +102,7 @@ def assemble(events: Events, where: str, skipped: Mapping[str, int] | None = Non
     search, _ = _numbered(events.search[rows].astype(np.int64) * len(queries) + group)
 
     merged, action = _merge(events, rows, search, left_out)
+    marks = {role: _merged_mark(events, role, rows, search)[merged] for role in events.marks}
     rows, search, group = rows[merged], search[merged], group[merged]
     rank = events.rank[rows]
     has_page = np.bincount(search, events.shown[rows])[search] > 0
@@ -129,6 +135,7 @@ def assemble(events: Events, where: str, skipped: Mapping[str, int] | None = Non
         times=_search_times(events.time, rows, np.flatnonzero(starts)),
         depth=int(rank[kept].max()) + 1,
         skipped=dict(+left_out),
+        marks=pd.DataFrame({role: mark[kept] for role, mark in marks.items()}),
     )
 
 
@@ -172,6 +179,16 @@ def _merge(
     merged = order[firsts]
     left_out["repeats of an impression"] += int(events.shown[rows].sum() - events.shown[rows[merged]].sum())
     return merged, np.maximum.reduceat(events.action[rows[order]], firsts)
+
+
+def _merged_mark(events: Events, role: str, rows: np.ndarray, search: np.ndarray) -> pd.Categorical:
+    """For each row, the first value that its search or its hit has."""
+    mark, group = events.marks[role][rows], search
+    if role in OF_A_HIT:
+        group, _ = _numbered(search.astype(np.int64) * len(events.doc.values) + events.doc.codes[rows])
+    known, first = np.flatnonzero(mark.codes >= 0)[::-1], np.full(group.max() + 1, -1, np.int32)
+    first[group[known]] = mark.codes[known]
+    return pd.Categorical.from_codes(first[group], mark.values)
 
 
 def _search_times(time: np.ndarray | None, rows: np.ndarray, starts: np.ndarray) -> np.ndarray | None:

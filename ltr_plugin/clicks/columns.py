@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ltr_plugin.clicks.assemble import Factorized
+from ltr_plugin.clicks.marks import MARK_NAMES
 from ltr_plugin.core.errors import InputError, choose
 from ltr_plugin.core.progress import task
 from ltr_plugin.io.tables import Sheet
@@ -74,12 +75,14 @@ class Table:
         Sheet(self.source, pa.table({}), self.lines, self.unit).refuse(bad, problem)
 
 
-def gather(batches: Iterable[Sheet], source: str, given: Mapping[str, str]) -> Table:
-    """`given` maps a role to the user's own name for it."""
+def gather(batches: Iterable[Sheet], source: str, given: Mapping[str, str], marked: bool = False) -> Table:
+    """`given` maps a role to the user's own name for it. A mark may share its column with another role."""
+    marks = MARK_NAMES if marked else {}
     for role in given:
-        choose(NAMES, role, "column role")
-    taken = {name_key(name) for name in given.values()}
+        choose(NAMES | marks, role, "column role")
+    taken = {name_key(name) for role, name in given.items() if role not in marks}
     names = {role: [name for name in usual if name_key(name) not in taken] for role, usual in NAMES.items()}
+    names |= {role: list(usual) for role, usual in marks.items()}
     names |= {role: [name] for role, name in given.items()}
     parts: dict[str, list[tuple[int, np.ndarray, Sheet]]] = {}
     header: dict[str, None] = {}

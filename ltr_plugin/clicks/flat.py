@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ltr_plugin.clicks.assemble import MAX_RANK, NO_RANK, Actions, Events, Factorized
+from ltr_plugin.clicks.assemble import EMPTY_PAGE_RANK, MAX_RANK, NO_RANK, Actions, Events, Factorized
 from ltr_plugin.clicks.columns import Column, Table
 from ltr_plugin.clicks.log import CARTED, CLICKED, PURCHASED, SHOWN
+from ltr_plugin.clicks.marks import CLIENT, MARK_NAMES, USER
 from ltr_plugin.core.progress import log
 from ltr_plugin.io.tables import name_key
 
-_FLAG_WORDS = dict.fromkeys(("true", "t", "yes", "y", "x"), 1.0) | dict.fromkeys(("false", "f", "no", "n"), 0.0)
+FLAG_WORDS = dict.fromkeys(("true", "t", "yes", "y", "x"), 1.0) | dict.fromkeys(("false", "f", "no", "n"), 0.0)
 _FLAGS = {"clicked": CLICKED, "carted": CARTED, "purchased": PURCHASED}
 _OTHER_EVENT = -1
 
@@ -27,6 +28,10 @@ def flat_events(table: Table, actions: Actions) -> Events:
     action, shown = _actions(table, actions)
     used = action != _OTHER_EVENT
     rank, doc = _ranks(columns["rank"]), _ids(columns["doc_id"])
+    if marks := {role: _ids(columns[role]) for role in MARK_NAMES if role in columns}:
+        empty = (action == SHOWN) & (doc.codes < 0) & (rank == NO_RANK)
+        rank[empty] = EMPTY_PAGE_RANK
+        doc = Factorized(np.where(empty, 0, doc.codes + (doc.codes >= 0)), doc.values.insert(0, ""))
     table.refuse(used & (doc.codes < 0), f"'{columns['doc_id'].name}' is empty. Fill it in or delete the row.")
     table.refuse(shown & (rank == NO_RANK), f"'{columns['rank'].name}' is empty. Fill it in or delete the row.")
 
@@ -44,9 +49,11 @@ def flat_events(table: Table, actions: Actions) -> Events:
     rows = slice(None) if used.all() else np.flatnonzero(used)
     time = _times(columns["timestamp"]) if "timestamp" in columns else None
     if "clicked" not in columns:
-        query = _with_searches_query(query, search)
+        query = _filled_in(query, search)
     elif time is not None and "search_id" in columns and name_key(columns["search_id"].name).startswith("sess"):
         search = _searches_of_sessions(search, time)
+    if user := marks.get(USER) or marks.get(CLIENT):  # ids may count each user's searches, or each file's
+        search = _searches_of_users(search, user, shown)
     return Events(
         search[rows],
         query[rows],
@@ -57,6 +64,7 @@ def flat_events(table: Table, actions: Actions) -> Events:
         None if time is None else time[rows],
         has_text="query" in columns,
         query_id=query_id and query_id[rows],
+        marks={role: mark[rows] for role, mark in marks.items()},
     )
 
 
@@ -78,7 +86,7 @@ def _actions(table: Table, actions: Actions) -> tuple[np.ndarray, np.ndarray]:
     action = np.zeros(len(table.lines), np.int8)
     for role, kind in _FLAGS.items():
         if flag := table.columns.get(role):
-            numbers = flag.cells.numbers(flag.name, _FLAG_WORDS, "Write 1 or 0, or true or false.")
+            numbers = flag.cells.numbers(flag.name, FLAG_WORDS, "Write 1 or 0, or true or false.")
             flag.cells.refuse(numbers < 0, f"'{flag.name}' is negative. Write 1 or 0, or true or false.")
             action[flag.spread(numbers > 0, False)] = kind
     return action, np.ones(len(action), bool)
@@ -101,13 +109,19 @@ def _names_searches(ids: np.ndarray, rank: np.ndarray) -> bool:
     return bool((ids >= 0).all() and np.diff(np.sort(ids.astype(np.int64) * (MAX_RANK + 1) + rank)).all())
 
 
-def _with_searches_query(query: Factorized, search: np.ndarray) -> Factorized:
-    """An event with no query takes that of its search, if the search has only one."""
-    known = (query.codes >= 0) & (search >= 0)
+def _filled_in(column: Factorized, search: np.ndarray) -> Factorized:
+    """An event with no value takes that of its search, if the search has only one."""
+    known = (column.codes >= 0) & (search >= 0)
     of_search = np.full(search.max() + 2, -1, np.int32)
-    of_search[search[known]] = query.codes[known]
-    of_search[search[known & (of_search[search] != query.codes)]] = -1
-    return Factorized(np.where(known, query.codes, of_search[search]), query.values)
+    of_search[search[known]] = column.codes[known]
+    of_search[search[known & (of_search[search] != column.codes)]] = -1
+    return Factorized(np.where(known, column.codes, of_search[search]), column.values)
+
+
+def _searches_of_users(search: np.ndarray, user: Factorized, shown: np.ndarray) -> np.ndarray:
+    """An id whose pages were shown to several users names a search of each."""
+    viewer = _filled_in(Factorized(np.where(shown, user.codes, -1), user.values), search).codes
+    return pd.factorize(search.astype(np.int64) * (len(user.values) + 1) + np.where(viewer < 0, user.codes, viewer))[0]
 
 
 def _searches_of_sessions(session: np.ndarray, time: np.ndarray) -> np.ndarray:

@@ -41,7 +41,8 @@ class ClickLog:
 
     `pair` points into `pairs` (columns `query` and `doc`), and those into `queries` (`query_id`, `query`) and `docs`.
     `rank` counts from 0. `action` is the furthest step taken, from SHOWN to PURCHASED. `search` points into `times`
-    (UTC), which is None for a log without them. `skipped` counts what the reader left out, by reason.
+    (UTC), which is None for a log without them. `skipped` counts what the reader left out, by reason. `marks` has
+    a row an impression and a categorical column for each of an experiment's marks, if they were asked for and found.
     """
 
     search: np.ndarray
@@ -54,6 +55,7 @@ class ClickLog:
     times: np.ndarray | None
     depth: int
     skipped: Mapping[str, int] = field(default_factory=dict)
+    marks: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def __len__(self) -> int:
         return len(self.search)
@@ -86,7 +88,12 @@ class ClickLog:
         """The searches that a mask picks. Pairs keep their numbers, so a model of one part can score another."""
         kept = np.repeat(searches, self.lengths)
         return replace(
-            self, search=self.search[kept], pair=self.pair[kept], rank=self.rank[kept], action=self.action[kept]
+            self,
+            search=self.search[kept],
+            pair=self.pair[kept],
+            rank=self.rank[kept],
+            action=self.action[kept],
+            marks=self.marks if self.marks.empty else self.marks[kept],
         )
 
     def by_pair(self, pair: np.ndarray, values: np.ndarray) -> np.ndarray:

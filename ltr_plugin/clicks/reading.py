@@ -11,7 +11,7 @@ from ltr_plugin.clicks.assemble import Actions, assemble
 from ltr_plugin.clicks.columns import KNOWN_NAMES, gather
 from ltr_plugin.clicks.flat import flat_events
 from ltr_plugin.clicks.log import ClickLog
-from ltr_plugin.clicks.ubi import read_ubi
+from ltr_plugin.clicks.ubi import mark_keys, read_ubi
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.files import PathLike
 from ltr_plugin.core.json_types import JsonMapping
@@ -27,9 +27,15 @@ _UBI_KEYS = {"event_attributes", "query_attributes", "query_response_hit_ids", "
 
 
 def read_clicks(
-    source: Source, columns: Mapping[str, str] | None = None, actions: Mapping[str, str] | None = None
+    source: Source,
+    columns: Mapping[str, str] | None = None,
+    actions: Mapping[str, str] | None = None,
+    marked: bool = False,
 ) -> ClickLog:
-    """Several files are parts of one log. `columns` maps a role, such as `doc_id`, to the table's name for it."""
+    """Several files are parts of one log. `columns` maps a role, such as `doc_id`, to the table's name for it.
+
+    A log is `marked` if an experiment's marks are to be read too.
+    """
     meanings = Actions(actions)
     if isinstance(source, pd.DataFrame):
         where, sheets = "The click log", iter([sheet_of_frame(source, "The click log")])
@@ -38,9 +44,10 @@ def read_clicks(
             raise InputError("Name a click log, or read the cluster's User Behavior Insights indices with --ubi.")
         where = str(paths[0]) + (f" (and {len(paths) - 1} more)" if len(paths) > 1 else "")
         if any(map(_is_ubi, paths)):
-            return read_ubi(itertools.chain.from_iterable(map(_ubi_records, paths)), where, meanings)
+            records = itertools.chain.from_iterable(map(_ubi_records, paths))
+            return read_ubi(records, where, meanings, mark_keys(columns) if marked else {})
         sheets = (sheet for path in paths for sheet in stream_sheets(path, [*KNOWN_NAMES, *(columns or {}).values()]))
-    events = flat_events(gather(sheets, where, columns or {}), meanings)
+    events = flat_events(gather(sheets, where, columns or {}, marked), meanings)
     return assemble(events, where, meanings.skipped())
 
 

@@ -1,20 +1,23 @@
 """User Behavior Insights: query records and events, joined on `query_id`, which names one search."""
 
+import sys
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 
 import numpy as np
 
-from ltr_plugin.clicks.assemble import MAX_RANK, NO_RANK, Actions, Events, Factorized, assemble
+from ltr_plugin.clicks.assemble import EMPTY_PAGE_RANK, MAX_RANK, NO_RANK, Actions, Events, Factorized, assemble
 from ltr_plugin.clicks.log import SHOWN, ClickLog
-from ltr_plugin.core.errors import InputError
+from ltr_plugin.clicks.marks import MARK_NAMES, OF_A_HIT
+from ltr_plugin.core.errors import InputError, choose
 from ltr_plugin.core.json_types import JsonMapping
 from ltr_plugin.core.progress import task
+from ltr_plugin.io.tables.cells import cell_text
 
-# The fields that are read; nothing about the user is among them.
-FIELDS = (
+# The fields that are always read; nothing about the user is among them.
+_FIELDS = (
     "query_id",
     "user_query",
     "timestamp",
@@ -25,13 +28,27 @@ FIELDS = (
     "event_attributes.object.object_id",
     "event_attributes.position.ordinal",
 )
+_ATTRIBUTES = ("query_attributes", "event_attributes")
 _LATEST_EPOCH_SECONDS = 1e11
 _REPORT_EVERY = 10_000
 
 
-def read_ubi(records: Iterable[tuple[str, JsonMapping]], where: str, actions: Actions) -> ClickLog:
-    """Read records of both kinds in any order. Each comes with its place, for messages."""
-    searches = _Searches(actions)
+def mark_keys(given: Mapping[str, str] | None) -> dict[str, str]:
+    """Each mark's key in a record or its attributes: its role, unless the user has `given` another."""
+    for role in given or {}:
+        choose(MARK_NAMES, role, "role in User Behavior Insights")
+    return {role: (given or {}).get(role, role).rpartition("_attributes.")[2] for role in MARK_NAMES}
+
+
+def fields(marks: Mapping[str, str]) -> list[str]:
+    return [*_FIELDS, *marks.values(), *(f"{place}.{key}" for place in _ATTRIBUTES for key in marks.values())]
+
+
+def read_ubi(
+    records: Iterable[tuple[str, JsonMapping]], where: str, actions: Actions, marks: Mapping[str, str]
+) -> ClickLog:
+    """Read records of both kinds in any order. Each comes with its place, for messages. `marks` are `mark_keys`."""
+    searches = _Searches(actions, marks)
     with task("Reading User Behavior Insights") as advance:
         for count, (place, record) in enumerate(records, 1):
             try:
@@ -46,8 +63,11 @@ def read_ubi(records: Iterable[tuple[str, JsonMapping]], where: str, actions: Ac
 class _Searches:
     """What the records say, gathered as numbers."""
 
-    def __init__(self, actions: Actions) -> None:
+    def __init__(self, actions: Actions, marks: Mapping[str, str]) -> None:
         self.actions = actions
+        self.keys = marks
+        self.search_marks: dict[str, dict[int, str]] = {role: {} for role in marks if role not in OF_A_HIT}
+        self.event_marks: dict[str, list[str | None]] = {role: [] for role in marks if role in OF_A_HIT}
         self.numbers: dict[str, int] = {}
         self.docs: dict[str, int] = {}
         self.applications: dict[str | None, int] = {}
@@ -76,7 +96,16 @@ class _Searches:
             self.texts[search] = text
         if timestamp := record.get("timestamp"):
             self.times[search] = min(_epoch_seconds(timestamp), self.times.get(search, np.inf))
+        for role, values in self.search_marks.items():
+            if (search not in values or "action_name" not in record) and (value := self._mark(record, role)):
+                values[search] = value
         return search
+
+    def _mark(self, record: JsonMapping, role: str) -> str | None:
+        for place in (*map(record.get, _ATTRIBUTES), record):
+            if isinstance(place, dict) and (value := place.get(self.keys[role])) is not None:
+                return (cell_text(value) or "").strip() or None
+        return None
 
     def _doc(self, doc_id: object) -> int:
         return self.docs.setdefault(str(doc_id), len(self.docs))
@@ -84,6 +113,8 @@ class _Searches:
     def _add_query(self, search: int, record: JsonMapping) -> None:
         if hits := record.get("query_response_hit_ids") or record.get("query_response_object_ids"):
             self.hits[search] = array("i", map(self._doc, hits if isinstance(hits, list) else [hits]))
+        elif self.keys:
+            self.hits.setdefault(search, array("i"))
 
     def _add_event(self, search: int, action: int, record: JsonMapping) -> None:
         attributes = record.get("event_attributes") or {}
@@ -97,6 +128,8 @@ class _Searches:
         rank = NO_RANK if ordinal is None else min(max(int(ordinal), NO_RANK), MAX_RANK + 1)
         application = self.applications.setdefault(record.get("application"), len(self.applications))
         self.rows.extend((search, self._doc(doc_id), rank, action, application))
+        for role, values in self.event_marks.items():
+            values.append(sys.intern(value) if (value := self._mark(record, role)) else None)
 
     def events(self) -> Events:
         """A search's page is its impression events or, where it has none with a rank, its list of hits."""
@@ -110,6 +143,11 @@ class _Searches:
 
         numbers = range(len(self.numbers))
         seconds = np.array([self.times.get(number, np.nan) for number in numbers])
+        marks = {
+            role: Factorized.of([values.get(number) for number in numbers]).take(search)
+            for role, values in self.search_marks.items()
+        }
+        marks |= {role: Factorized.of(values + [None] * listed.shape[1]) for role, values in self.event_marks.items()}
         return Events(
             search=Factorized.of(list(self.numbers)).codes[search],
             query=Factorized.of([self.texts.get(number) for number in numbers]).take(search),
@@ -118,6 +156,7 @@ class _Searches:
             action=action,
             shown=(action == SHOWN) & (rank != NO_RANK),
             time=np.rint(seconds * 1000).astype("datetime64[ms]")[search],
+            marks={role: mark for role, mark in marks.items() if len(mark.values)},
         )
 
     def _listed(self, has_page: np.ndarray) -> Iterator[int]:
@@ -125,6 +164,8 @@ class _Searches:
             if not has_page[search]:
                 for rank, doc in enumerate(hits):
                     yield from (search, doc, rank)
+                if not hits:
+                    yield from (search, self._doc(""), EMPTY_PAGE_RANK)
 
 
 def _epoch_seconds(timestamp: str | float) -> float:

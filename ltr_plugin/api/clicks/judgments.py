@@ -119,17 +119,18 @@ def judge_clicks(clicks: ClickLog, options: ClickOptions, frequencies: ClickLog)
     return ClickJudgments(judgments, model, bias, scores, counts, clicks.skipped, warnings)
 
 
-def load_clicks(log: Source | None, options: ClickOptions, cluster: ClusterLike) -> ClickLog:
+def load_clicks(log: Source | None, options: ClickOptions, cluster: ClusterLike, marked: bool = False) -> ClickLog:
     since, actions, ubi_indices = options.get("since"), options.get("actions"), options.get("ubi_indices")
     start = None if since is None else instant(since, "--since")
     if not ubi_indices:
-        clicks = read_clicks([] if log is None else log, options.get("columns"), actions)
+        clicks = read_clicks([] if log is None else log, options.get("columns"), actions, marked)
     elif log is not None:
         raise InputError("Name a click log or use --ubi, not both.")
     else:
         millis = None if start is None else int(start.astype("datetime64[ms]").astype(np.int64))
-        records = ubi_records(connect(cluster), ubi_indices, ubi.FIELDS, millis)
-        clicks = ubi.read_ubi(records, f"The log in {' and '.join(ubi_indices)}", Actions(actions))
+        marks = ubi.mark_keys(options.get("columns")) if marked else {}
+        records = ubi_records(connect(cluster), ubi_indices, ubi.fields(marks), millis)
+        clicks = ubi.read_ubi(records, f"The log in {' and '.join(ubi_indices)}", Actions(actions), marks)
     return clicks if start is None else searches_where(clicks, times_of(clicks) >= start, f"since {since}")
 
 
