@@ -1,9 +1,10 @@
 """`search`, for applications and for people who want to see what a model does."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack, cast
 
 from ltr_plugin.api.arguments.inputs import first_pass_from
 from ltr_plugin.api.arguments.types import (
@@ -18,7 +19,8 @@ from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.frames import Query
 from ltr_plugin.core.json_types import JsonMapping
 from ltr_plugin.io.rule_files import rules_from
-from ltr_plugin.serving import live, opening
+from ltr_plugin.serving import experiments, live, opening
+from ltr_plugin.serving.arms import Arms, open_arms
 from ltr_plugin.serving.ranker import Ranker
 from ltr_plugin.serving.replies import Hit, Hits
 
@@ -27,7 +29,8 @@ if TYPE_CHECKING:
 
 _FRESH_SECONDS = 2.0
 _MOST_KEPT = 64
-_opened: dict[tuple[object, ...], tuple[float, int, ClusterLike, Ranker]] = {}
+_opened: dict[tuple[object, ...], tuple[float, int, ClusterLike, Cluster, Any]] = {}
+Kept = TypeVar("Kept")
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,7 @@ def search(
     params: JsonMapping | None = None,
     size: int = 10,
     start: int = 0,
+    user: str | int | None = None,
     min_probability: float | None = None,
     first_pass: FirstPassLike | None = None,
     rules: RulesLike | None = None,
@@ -90,17 +94,21 @@ def search(
 
     `params` can hold `filter`, `post_filter`, `aggs`, `highlight` and `_source`. The result is a list, whose `reply`
     is the engine's whole reply, and whose `version` is the one that served it.
+
+    With a `user`, the search takes part in the name's running experiment, and the result's `marks` say how. One for
+    a single version, or with `rules` or `min_probability`, never does.
     """
-    key = (cluster if isinstance(cluster, str) else id(cluster), index, model, repr(first_pass), repr(rules))
-    opened_at, changes, _, ranker = _opened.get(key, (0.0, -1, None, None))
-    if ranker is None or changes != live.changes or time.monotonic() - opened_at > _FRESH_SECONDS:
-        connection = ranker.cluster if ranker and cluster is not None else connect(cluster)
-        if not (ranker and model and rules is None and _still_serves(ranker, model, connection)):
-            ranker = open_ranker(index, model, first_pass=first_pass, rules=rules, cluster=connection)
-        if len(_opened) >= _MOST_KEPT:
-            _opened.clear()
-        # The entry holds the client, so that its id is not given to another.
-        _opened[key] = time.monotonic(), live.changes, cluster, ranker
+    if user is not None and model and "@" not in model and all(x is None for x in (first_pass, rules, min_probability)):
+        arms = _fresh(cluster, (index, model), partial(_current_arms, model, index))
+        if arms and arms.includes(str(user)):
+            return arms.search(text, params, size, start, user=str(user))
+
+    def current(connection: Cluster, ranker: Ranker | None) -> Ranker:
+        if ranker and model and rules is None and _still_serves(ranker, model, connection):
+            return ranker
+        return open_ranker(index, model, first_pass=first_pass, rules=rules, cluster=connection)
+
+    ranker = _fresh(cluster, (index, model, repr(first_pass), repr(rules)), current)
     return _likely(ranker.search(text, params, size, start), ranker, min_probability)
 
 
@@ -144,10 +152,34 @@ def inspect_search(
     )
 
 
+def _fresh(cluster: ClusterLike, what: tuple[object, ...], current: Callable[[Cluster, Kept | None], Kept]) -> Kept:
+    """What `current` gave for the same cluster a moment ago, or else what it gives now, knowing the earlier one."""
+    key = (cluster if isinstance(cluster, str) else id(cluster), *what)
+    opened_at, changes, _, earlier, kept = _opened.get(key, (0.0, -1, None, None, None))
+    if changes != live.changes or time.monotonic() - opened_at > _FRESH_SECONDS:
+        connection = earlier if earlier and cluster is not None else connect(cluster)
+        same_cluster = earlier and earlier.transport.label == connection.transport.label
+        kept = current(connection, kept if same_cluster else None)
+        if len(_opened) >= _MOST_KEPT:
+            _opened.clear()
+        # The entry holds the client, so that its id is not given to another.
+        _opened[key] = time.monotonic(), live.changes, cluster, connection, kept
+    return cast(Kept, kept)
+
+
+def _current_arms(name: str, index: str | None, cluster: Cluster, earlier: Arms | None) -> Arms | None:
+    if not (experiment := experiments.running(cluster, name)):
+        return None
+    try:
+        return earlier if earlier and earlier.experiment == experiment else open_arms(cluster, experiment, index)
+    except InputError as error:
+        cluster.pacer.say_once(f"{experiment.id} cannot be served, so the live version answers. {error}")
+        return None
+
+
 def _still_serves(ranker: Ranker, reference: str, cluster: Cluster) -> bool:
     assert ranker.version
-    same_cluster = cluster.transport.label == ranker.cluster.transport.label
-    return same_cluster and ("@" in reference or live.live_number(cluster, reference) == ranker.version.number)
+    return "@" in reference or live.live_number(cluster, reference) == ranker.version.number
 
 
 def _likely(hits: Hits, ranker: Ranker, least: float | None) -> Hits:

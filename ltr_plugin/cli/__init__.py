@@ -47,12 +47,16 @@ COMMANDS = {
     "models rollback": "models:rollback",
     "models export": "models:export",
     "models delete": "models:delete",
+    "experiment start": "experiment:start",
+    "experiment stop": "experiment:stop",
+    "experiment list": "experiment:list_experiments",
 }
 GROUPS = {
     "node": "Run a local OpenSearch node.",
     "judgments": "Check, convert and make judgments.",
     "features": "Suggest, check and fetch feature sets, and keep up what they read.",
     "models": "List, verify, promote, roll back, export and delete versions.",
+    "experiment": "Try a version on real traffic, by an A/B test or by interleaving.",
 }
 _OBJECTS_A_COLLECTION = 100_000
 

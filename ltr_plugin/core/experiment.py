@@ -1,6 +1,7 @@
 """An experiment on real traffic: its record, which users are in it, and the marks that applications log."""
 
 import hashlib
+import math
 from dataclasses import asdict, dataclass, fields
 
 from ltr_plugin.core.json_types import JsonMapping, JsonObject
@@ -20,7 +21,7 @@ class Experiment:
 
     `share` is that of the users who get the treatment, or an interleaved list. `swap_share` is that of the searches
     in which neighbours are swapped. `live` is the version that was live at the start, and `reason` why it stopped.
-    It `has_templates` unless the library rescores an arm.
+    An A/B test `has_templates` unless the library rescores an arm.
     """
 
     name: str
@@ -69,12 +70,24 @@ class Experiment:
     def is_in_share(self, user: str) -> bool:
         return lot(f"{self.id}:{user}") < self.share
 
+    @property
+    def bound(self) -> int:
+        """The users in the share are those whose 8 hex digits are below this."""
+        return math.ceil(self.share * 2**32)
+
     def arm_for(self, user: str) -> str:
         """The user's arm in an A/B test."""
         return self.arms[self.is_in_share(user)]
 
+    @property
+    def farewell(self) -> str:
+        """What to tell when it stops."""
+        after = f"Applications that call its arms' templates should call '{self.name}' again." * self.has_templates
+        return f"{self.id} has stopped: {self.reason}. {after}".strip()
+
     def to_dict(self) -> JsonObject:
-        return {"id": self.id, **asdict(self), "running": self.is_running}
+        templates = {arm: self.template(arm) for arm in self.arms if self.has_templates}
+        return {"id": self.id, **asdict(self), "running": self.is_running, "templates": templates}
 
     @classmethod
     def from_dict(cls, data: JsonMapping) -> "Experiment":

@@ -1,7 +1,7 @@
 """Business rules, which shape the list after the model. docs/rules.md has the file's form."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ltr_plugin.core import mustache
 from ltr_plugin.core.errors import InputError
@@ -46,6 +46,10 @@ class Rule:
 
     def applies_to(self, text: str) -> bool:
         return not self.when or normalize_query(text, "rules") in self.when
+
+    def is_like(self, other: "Rule") -> bool:
+        """Whether they differ at most in name, which a rule's place in its file can decide."""
+        return replace(other, name=self.name) == self
 
     def to_dict(self) -> JsonObject:
         return {"name": self.name, self.action: self.target, **self.settings} | (

@@ -7,7 +7,7 @@ is. So it also ends with a rollback that cannot write here, or that an earlier r
 
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 
 from ltr_plugin.cluster import records, scripts
@@ -16,6 +16,7 @@ from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.experiment import FIRST_PASS_ARM, Experiment
 from ltr_plugin.core.json_types import JsonObject
 from ltr_plugin.serving import history
+from ltr_plugin.serving.version import Version
 
 RECORD = "@experiments"
 _REFERENCE = re.compile(r"(.+)@e(\d{1,9})", re.ASCII)
@@ -34,6 +35,21 @@ def running(cluster: Cluster, name: str) -> Experiment | None:
 def holding(cluster: Cluster, name: str) -> Experiment | None:
     """The running experiment, if a new live version would end it."""
     return found if (found := running(cluster, name)) and found.arms else None
+
+
+def ended_by(cluster: Cluster, version: Version, *, going_back: bool = False) -> Experiment | None:
+    """The experiment that stops if the version goes live. Only its own arms, and a rollback, may stop it."""
+    if not (held := holding(cluster, version.name)) or held.live == version.number:
+        return None
+    if not going_back and version.id not in held.arms:
+        raise InputError(f"{version.id} was not made live, since it is no arm of {held.id}. {_how_to_stop(held)}")
+    return held
+
+
+def require_no_arm(cluster: Cluster, doomed: Sequence[Version]) -> None:
+    held = holding(cluster, doomed[0].name)
+    if held and (arms := [version.id for version in doomed if version.id in held.arms]):
+        raise InputError(f"{arms[0]} is an arm of {held.id}, so it is not deleted. {_how_to_stop(held)}")
 
 
 def find(cluster: Cluster, reference: str) -> Experiment:
@@ -60,11 +76,15 @@ def leftovers(cluster: Cluster, name: str | None = None) -> list[str]:
 
 
 def require_none_running(cluster: Cluster, name: str) -> None:
-    """The end of one that a new live version overtook is recorded, so that it never runs again."""
+    record_ends(cluster, name)
+    if found := running(cluster, name):
+        raise InputError(f"{found.id} is running. {_how_to_stop(found)}")
+
+
+def record_ends(cluster: Cluster, name: str) -> None:
+    """So that one which a new live version overtook does not run again when the old version comes back."""
     for each in listed(cluster, name):
-        if each.reason is None:
-            raise InputError(f"{each.id} is running. End it first with `ltr-plugin experiment stop {name}`.")
-        if not each.stopped:
+        if each.reason and not each.stopped:
             stop(cluster, each, each.reason)
 
 
@@ -97,6 +117,10 @@ def stop(cluster: Cluster, experiment: Experiment, reason: str) -> Experiment:
 
 def now() -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+
+
+def _how_to_stop(experiment: Experiment) -> str:
+    return f"First end the experiment with `ltr-plugin experiment stop {experiment.name}`."
 
 
 def _as_it_stands(cluster: Cluster, experiment: Experiment) -> Experiment:

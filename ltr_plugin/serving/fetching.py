@@ -21,8 +21,9 @@ CACHED_REQUESTS = 256
 class Page:
     """The hits that are wanted of one query. `params` and `parts` are the application's own.
 
-    `batched` pages share a request, and go to the replicas that logging uses. The others go as an application's would.
-    Where the library rescores, `added` gives what rules add to a hit of the window.
+    `batched` pages share a request, and go to the replicas that logging uses. A `steady` page goes to those too.
+    The others go as an application's would. Where the library rescores, `added` gives what rules add to a hit of the
+    window.
     """
 
     request: Request
@@ -33,6 +34,7 @@ class Page:
     batched: bool = False
     by_number: bool = False
     use_model: bool = True
+    steady: bool = False
     parts: JsonMapping = field(default_factory=dict)
     added: Callable[[JsonObject], float] | None = None
 
@@ -51,7 +53,7 @@ class Page:
 
     @property
     def preference(self) -> str | None:
-        return preference_for(self.text) if self.batched else None
+        return preference_for(self.text) if self.batched or self.steady else None
 
     @property
     def template_params(self) -> JsonObject:

@@ -5,6 +5,7 @@ Each reorders a fixed head of the list, whatever page is asked for, so pages rep
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 
 from ltr_plugin.core.json_types import Json, JsonObject
 from ltr_plugin.core.rules import Rule
@@ -41,6 +42,15 @@ def cap(hits: list[JsonObject], rule: Rule) -> list[JsonObject]:
             counts.update(values)
             top.append(hit)
     return top + held
+
+
+def has_room(top: Sequence[JsonObject], hit: JsonObject, rule: Rule) -> bool:
+    """Whether a cap lets the hit follow these."""
+    if len(top) >= rule.settings["in_top"]:
+        return True
+    return all(
+        sum(value in _values(each, rule) for each in top) < rule.settings["at_most"] for value in _values(hit, rule)
+    )
 
 
 def _values(hit: JsonObject, rule: Rule) -> list[Json]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from ltr_plugin.cluster import indices, records, scripts
@@ -11,13 +12,13 @@ from ltr_plugin.cluster.warming import warm
 from ltr_plugin.core.errors import ClusterError, LtrError, UnsupportedError
 from ltr_plugin.core.model import Model
 from ltr_plugin.core.progress import log
-from ltr_plugin.serving import claims, parts, versions
+from ltr_plugin.serving import claims, experiments, parts, versions
 from ltr_plugin.serving.history import copy, history, live_number, live_template, marked
 from ltr_plugin.serving.version import VERIFIED, Version
 
 _HISTORY_KEPT = 20
 
-# Counts this process's promotions and rollbacks, so that its own searches see them at once.
+# Counts this process's promotions, rollbacks and experiments, so that its own searches see them at once.
 changes = 0
 
 
@@ -45,11 +46,12 @@ def make_live(
     """Switch the name to a version, which `earlier` then precede in its history.
 
     Nothing changes if the version is being deleted, if the cluster cannot compile it now, or if the history is no
-    longer `replacing`: by default, what it is at the start.
+    longer `replacing`: by default, what it is at the start. A running experiment stops, if it allows the switch.
     """
     global changes
     name, numbers = version.name, [*earlier, version.number][-_HISTORY_KEPT:]
     replacing = history(cluster, name) if replacing is None else list(replacing)
+    ended = experiments.ended_by(cluster, version, going_back=len(earlier) < len(replacing))
     model = versions.load(cluster, name, version.number)[1]
     source = version.template and marked(version.template, numbers)
     if source:
@@ -63,6 +65,8 @@ def make_live(
     try:
         # While the records are blocked no removal can begin, so there is nothing to claim against.
         records.if_writable(cluster, lambda each: claims.take(each, claims.PROMOTION, {version.id: ()}))
+        if replacing:  # else a lost template is only being put back
+            records.if_writable(cluster, lambda each: experiments.record_ends(each, name))
         if not _is_verified(cluster, version):
             raise LtrError(f"{version.id} was not made live: another command deleted it meanwhile.")
         if history(cluster, name) not in (replacing, numbers):
@@ -86,6 +90,11 @@ def make_live(
     if source:
         with suppress(ClusterError), cluster.pacer.without_retries():
             copy(cluster, name, numbers)
+    if ended:
+        reason = f"v{version.number} was made live"
+        with suppress(ClusterError), cluster.pacer.without_retries():
+            records.if_writable(cluster, lambda each: experiments.stop(each, ended, reason))
+        log.warning("%s", replace(ended, reason=reason).farewell)
 
 
 def take_back(cluster: Cluster, version: Version, replaced: Sequence[int], copied: Sequence[int]) -> None:

@@ -32,11 +32,11 @@ def with_plan(version: Version, model: Model, plan: Plan, rules: Sequence[Rule])
         return version
     request = replace(version.request(model.served_origin.first_pass), rescorers=plan.rescorers, in_query=plan.in_query)
     request = engine_rules.with_rules(taking_own_query(request), rules, model)
-    template = _template(version, model, request, rules)
+    template = template_of(version, model, request, rules, version.mark)
     if len(template.encode()) > scripts.MAX_SCRIPT_BYTES and request.in_query and not request.has_model_in_query:
         log.warning("The template has no room for the model under a `sort`, so any `sort` will turn the model off.")
         request = replace(request, in_query=None)
-        template = _template(version, model, request, rules)
+        template = template_of(version, model, request, rules, version.mark)
     figures = {key: value for key, value in version.figures.items() if key != IN_QUERY}
     if capped := [rule.name for rule in rules if rule.collapses]:
         figures[COLLAPSED_CAP] = capped[0]
@@ -46,13 +46,14 @@ def with_plan(version: Version, model: Model, plan: Plan, rules: Sequence[Rule])
     return replace(version, template=template, rescore=rescorers_text(plan.rescorers), figures=figures)
 
 
-def _template(version: Version, model: Model, request: Request, rules: Sequence[Rule]) -> str:
+def template_of(version: Version, model: Model, request: Request, rules: Sequence[Rule], mark: str) -> str:
+    """The request as a template for the version's engine, with the parameters of the model and of `rules`."""
     inputs = engine_rules.ruled_inputs(rules, model)
     if (engine := Engine(*version.engine.split(" ", 1))).has_probes:
-        return search_template(request, inputs, mark=version.mark)
+        return search_template(request, inputs, mark=mark)
     seen = {name: value for probe in model.probes for name, value in probe.query.params.items() if value}
     usual, calls_methods = {**inputs.defaults, **seen}, engine.name == "OpenSearch"
-    template = search_template(request, inputs, usual, mark=version.mark, calls_methods=calls_methods)
+    template = search_template(request, inputs, usual, mark=mark, calls_methods=calls_methods)
     return mustache.without_probes(template)
 
 

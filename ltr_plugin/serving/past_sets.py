@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from ltr_plugin.cluster.connection import Cluster
-from ltr_plugin.serving import history, versions
+from ltr_plugin.serving import experiments, history, versions
 from ltr_plugin.serving.version import PAST_QUERIES, Version
 
 
@@ -13,7 +13,7 @@ def keys_of(readers: Iterable[Version]) -> set[int]:
 
 
 def current_versions(cluster: Cluster, name: str | None = None) -> list[Version]:
-    """Those whose past queries an index keeps: a name's live version, the one before it, and its newest."""
+    """Those whose past queries an index keeps: a name's live version, the one before it, its newest, and arms."""
     current = []
     for each, listed in groupby(versions.listed(cluster, name), lambda version: version.name):
         own = {version.number: version for version in listed}
@@ -21,5 +21,7 @@ def current_versions(cluster: Cluster, name: str | None = None) -> list[Version]
             served = [
                 number for number in history.history(cluster, each) or history.copied(cluster, each) if number in own
             ]
-            current += [own[number] for number in {*list(dict.fromkeys(reversed(served)))[:2], max(own)}]
+            needed = experiments.needed(cluster, each)
+            arms = [number for number, version in own.items() if version.id in needed]
+            current += [own[number] for number in {*list(dict.fromkeys(reversed(served)))[:2], max(own), *arms}]
     return [version for version in current if keys_of([version])]

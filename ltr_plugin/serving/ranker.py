@@ -15,8 +15,9 @@ from ltr_plugin.cluster.batches import chunks, in_order
 from ltr_plugin.cluster.connection import Cluster, Reply
 from ltr_plugin.cluster.hit_ids import HitIds
 from ltr_plugin.cluster.hybrid import with_graphs_of
-from ltr_plugin.core import progress
+from ltr_plugin.core import progress, sorts
 from ltr_plugin.core.errors import InputError
+from ltr_plugin.core.experiment import MARKS
 from ltr_plugin.core.featureset import KEYWORDS, FeatureSet
 from ltr_plugin.core.first_pass import FirstPass
 from ltr_plugin.core.frames import Query
@@ -27,6 +28,7 @@ from ltr_plugin.core.model import SCORED_ABOVE, Model
 from ltr_plugin.core.rules import Rule
 from ltr_plugin.embeddings.query_values import values_for
 from ltr_plugin.query.application_parts import given_parts
+from ltr_plugin.query.parameters import SORT
 from ltr_plugin.query.request import Request
 from ltr_plugin.query.template import parts_taken
 from ltr_plugin.serving.fetching import Fetch, InlineTemplate, Page, StoredTemplate, hits_of
@@ -46,7 +48,8 @@ _MANY_HITS = 5000
 class Ranker:
     """A fetch, and the steps that its replies go through in order. Safe to share between threads.
 
-    `tie_weight` is the first pass's weight in a served score.
+    `tie_weight` is the first pass's weight in a served score. `own_request` replaces the one that the first pass and
+    the version make.
     """
 
     cluster: Cluster
@@ -59,6 +62,7 @@ class Ranker:
     model: Model | None = None
     rules: Sequence[Rule] = ()
     tie_weight: float = 1.0
+    own_request: Request | None = None
 
     @staticmethod
     def first_pass_only(
@@ -95,20 +99,41 @@ class Ranker:
         return Ranker.as_it_was(self.cluster, self.index, self.first_pass, self.inputs)
 
     def search(
-        self, text: str, params: JsonMapping | None = None, size: int = 10, start: int = 0, source: bool = True
+        self,
+        text: str,
+        params: JsonMapping | None = None,
+        size: int = 10,
+        start: int = 0,
+        source: bool = True,
+        then: Sequence[Step] = (),
     ) -> Hits:
-        """`params` can hold an application's own parts, as a template's do."""
-        if size < 0 or start < 0:
-            raise InputError("The size and the start of a page cannot be negative.")
-        source &= self._request.decorations.get("stored_fields") not in ("_none_", ["_none_"])  # that drops the ids too
-        [reply] = _through(self.steps, self.fetch)(self._pages([Query("", text, params or {})], size, start, source))
+        """`params` can hold an application's own parts, as a template's do. `then` are more steps, for this search."""
+        [reply] = _through(then, self.replies)([self.page(text, params, size, start, source)])
         hits = [_as_hit(hit, rank) for rank, hit in enumerate(hits_of(reply), start + 1)]
         if self.model and (calibration := self.model.calibration):
             probabilities = calibration(np.array([hit.score - hit.added_by_rules for hit in hits])).tolist()
             for hit, probability in zip(hits, probabilities, strict=True):
-                hit.probability = probability if self.rescored(hit) else None
+                hit.probability = probability if self.rescored(hit) and not hit.team else None
         named_scores = self._request.decorations.get("include_named_queries_score") is True
         return Hits(hits, reply, self.version.id if self.version else None, named_scores)
+
+    def page(
+        self, text: str, params: JsonMapping | None = None, size: int = 10, start: int = 0, source: bool = True
+    ) -> Page:
+        if size < 0 or start < 0:
+            raise InputError("The size and the start of a page cannot be negative.")
+        source &= self._request.decorations.get("stored_fields") not in ("_none_", ["_none_"])  # that drops the ids too
+        return self._pages([Query("", text, params or {})], size, start, source)[0]
+
+    def replies(self, pages: Sequence[Page]) -> list[Reply]:
+        """The whole ranker as a fetch, for further steps."""
+        return _through(self.steps, self.fetch)(pages)
+
+    def is_by_relevance(self, text: str, params: JsonMapping | None) -> bool:
+        """Whether neither the application's `sort` nor the first pass's own asks for another order."""
+        if sorts.depends_on_request(self._request.sort):
+            return sorts.by_relevance(self._inline.describe(self.page(text, params))["body"].get(SORT))
+        return sorts.by_relevance(given_parts(params or {}, self.parts).get(SORT))
 
     def rescored(self, hit: Hit) -> bool:
         """Whether the hit was in the window: past it, scores are far below any that a model gives."""
@@ -164,7 +189,13 @@ class Ranker:
         return values_for(self.inputs, queries)
 
     @cached_property
+    def _inline(self) -> InlineTemplate:
+        return InlineTemplate(self.cluster, self.index, self.inputs)
+
+    @cached_property
     def _request(self) -> Request:
+        if self.own_request:
+            return self.own_request
         return self.version.request(self.first_pass) if self.version else Request.of(self.first_pass)
 
     def _pages(
@@ -194,7 +225,8 @@ def _through(steps: Sequence[Step], fetch: Fetch) -> Fetch:
 
 def _as_hit(hit: JsonObject, rank: int) -> Hit:
     rules, added = tuple(hit.get("_rules", ())), hit.get("_added", 0.0)
-    return Hit(hit["_id"], rank, hit["_score"] or 0.0, hit.get("_source", {}), rules=rules, added_by_rules=added)
+    score, source = hit["_score"] or 0.0, hit.get("_source", {})
+    return Hit(hit["_id"], rank, score, source, rules=rules, added_by_rules=added, **hit.get(MARKS, {}))
 
 
 def _as_run(queries: Sequence[Query], pages: Sequence[list[JsonObject]]) -> pa.Table:

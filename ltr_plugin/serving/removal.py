@@ -9,17 +9,23 @@ from ltr_plugin.backends import backend_storing
 from ltr_plugin.cluster import records, scripts
 from ltr_plugin.cluster.connection import Cluster
 from ltr_plugin.core.errors import InputError, LtrError
-from ltr_plugin.serving import claims, history, numbering
+from ltr_plugin.serving import claims, experiments, history, numbering
 from ltr_plugin.serving.version import DELETED, LOST, PENDING, Version
 
 
 def remove(cluster: Cluster, versions: Sequence[Version], *, keep_numbers: bool = True, retire: bool = False) -> None:
-    """Remove versions of one name. The live one is refused, unless the name itself is retired."""
+    """Remove versions of one name. The live one is refused, unless the name itself is retired.
+
+    So is an arm of a running experiment.
+    """
     name = versions[0].name
-    if not retire:
+    if retire:
+        experiments.require_none_running(cluster, name)
+    else:
         _refuse_live(cluster, versions)
     try:
         claims.take(cluster, claims.REMOVAL, {version.id: version.part_ids for version in versions}, overrule=retire)
+        experiments.require_no_arm(cluster, versions)
         if retire:
             _retire(cluster, name)
         else:
@@ -49,6 +55,8 @@ def _retire(cluster: Cluster, name: str) -> None:
         scripts.delete(cluster, name)
     records.delete(cluster, name)
     numbering.drop_note(cluster, name)
+    for template_id in experiments.leftovers(cluster, name):
+        scripts.delete(cluster, template_id)
 
 
 def _disable(cluster: Cluster, version: Version) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from ltr_plugin.cluster.connection import Reply
+from ltr_plugin.core.experiment import MARKS
 from ltr_plugin.core.json_types import Json, JsonObject
 from ltr_plugin.serving.steps import UNSCORED
 
@@ -18,7 +19,8 @@ _OWN_NAME = re.compile(r"_\d+_\d+|_rule\d+|ltr:.+@v\d+")
 class Hit:
     """`probability` is that of being relevant, where the model is calibrated and rescored the hit.
 
-    `rules` names the business rules that moved it.
+    `rules` names the business rules that moved it. In an interleaved list, `team` is the arm that picked it, and it is
+    `contested` if the other arm wanted another hit.
     """
 
     doc_id: str
@@ -28,12 +30,15 @@ class Hit:
     probability: float | None = None
     rules: Sequence[str] = ()
     added_by_rules: float = 0.0
+    team: str | None = None
+    contested: bool = False
 
 
 class Hits(list[Hit]):
     """A page of hits. `version` is the one that served it, as NAME@v2, and None for the first pass alone.
 
-    `named_scores` is whether the search itself asked for its named queries' scores.
+    An interleaved list has its experiment's id there. `named_scores` is whether the search itself asked for its named
+    queries' scores.
     """
 
     def __init__(self, hits: Iterable[Hit], reply: Reply, version: str | None, named_scores: bool = False) -> None:
@@ -44,6 +49,15 @@ class Hits(list[Hit]):
     def reply(self) -> Reply:
         """The engine's whole reply, with these hits in this order, and nothing that only the library asked for."""
         return {key: self._unmarked(value) for key, value in self._marked.items()}
+
+    @property
+    def marks(self) -> JsonObject:
+        """What an application logs of the search, under an experiment."""
+        return self._marked.get(MARKS, {})
+
+    def marked(self, marks: JsonObject) -> "Hits":
+        reply = {**self._marked, MARKS: marks | self.marks} if marks else self._marked
+        return Hits(self, reply, self.version, self._named_scores)
 
     def only(self, kept: Sequence[Hit]) -> "Hits":
         """The same page with fewer hits."""

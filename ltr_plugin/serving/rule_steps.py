@@ -1,9 +1,10 @@
 """A ranker's steps for business rules."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import lru_cache, partial
+from itertools import islice
 
 from ltr_plugin.cluster.connection import Reply
 from ltr_plugin.cluster.indices import Index
@@ -69,9 +70,7 @@ class ListRules:
         self._with_fields = lru_cache(CACHED_REQUESTS)(self._add_fields)
 
     def __call__(self, fetch: Fetch, pages: Sequence[Page]) -> list[Reply]:
-        replies = fetch(
-            [replace(page, request=self._with_fields(page.request, page.ids_only), ids_only=False) for page in pages]
-        )
+        replies = fetch(list(map(self.with_fields, pages)))
         for page, hits in zip(pages, map(hits_of, replies), strict=True):
             # A user who asks for another order gets that order.
             ranked = sorts.by_relevance(page.parts.get(SORT)) and all(hit["_score"] is not None for hit in hits)
@@ -82,10 +81,19 @@ class ListRules:
             for rule in rules:
                 if rule.action == "cap":
                     hits[: self.depth] = list_rules.cap(hits[: self.depth], rule)
-            self._drop_fields(hits, page.request)
+            self.drop_fields(hits, page.request)
         return replies
 
-    def _drop_fields(self, hits: Sequence[JsonObject], request: Request) -> None:
+    def next_allowed(self, hits: Iterator[JsonObject], top: Sequence[JsonObject], text: str) -> JsonObject:
+        """The first hit that the caps let follow `top`. If none within the depth may, the first of all."""
+        reach = [next(hits), *islice(hits, max(self.depth - len(top) - 1, 0))]
+        caps = [rule for rule in self._rules if rule.action == "cap" and rule.applies_to(text)]
+        return next((hit for hit in reach if all(list_rules.has_room(top, hit, cap) for cap in caps)), reach[0])
+
+    def with_fields(self, page: Page) -> Page:
+        return replace(page, request=self._with_fields(page.request, page.ids_only), ids_only=False)
+
+    def drop_fields(self, hits: Sequence[JsonObject], request: Request) -> None:
         """Leave the hits only the fields that the first pass asked for."""
         own = [request.collapse, *map(request.decorations.get, _FIELD_KEYS)]
         asked = [each for value in own for each in (value if isinstance(value, list) else [value])]

@@ -21,7 +21,7 @@ from ltr_plugin.core.model import Model
 from ltr_plugin.core.probes import PROBE_DOCS
 from ltr_plugin.core.rules import Rule
 from ltr_plugin.embeddings.query_values import parameters_to_send
-from ltr_plugin.serving import history, live, parts, versions
+from ltr_plugin.serving import experiments, history, live, parts, versions
 from ltr_plugin.serving.collapsed_cap import with_collapsed_cap
 from ltr_plugin.serving.score_check import Check, check_version
 from ltr_plugin.serving.version import HIDDEN_FIELDS, PAST_QUERIES, Version
@@ -112,7 +112,8 @@ def upload(
                 raise VerificationError(_refusal(cluster, model, check))
         version = replace(version, state=versions.VERIFIED)
         seen_through(partial(versions.save, cluster, version, model))
-        if (live_number := live.live_number(cluster, name)) is None and first_goes_live:
+        live_number = live.live_number(cluster, name)
+        if live_number is None and first_goes_live and not experiments.holding(cluster, name):
             served = history.copied(cluster, name)
             live.make_live(cluster, version, served, replacing=[])
             live_number = version.number

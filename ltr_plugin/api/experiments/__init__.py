@@ -1,0 +1,1 @@
+"""The verbs of experiments on real traffic."""
