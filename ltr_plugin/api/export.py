@@ -11,7 +11,7 @@ from ltr_plugin.core.featureset import KEYWORDS, FeatureSet
 from ltr_plugin.core.files import PathLike, read_json
 from ltr_plugin.core.frames import Query
 from ltr_plugin.core.json_types import JsonMapping, JsonObject
-from ltr_plugin.core.past_fields import FOLD
+from ltr_plugin.core.past_fields import OWN_PARAMETERS
 from ltr_plugin.core.progress import log
 from ltr_plugin.embeddings.query_values import values_for
 from ltr_plugin.query.application_parts import given_parts
@@ -74,7 +74,7 @@ def export_model(
         raise UnsupportedError(f"{version.id} can only be a rescorer, which no engine allows beside `collapse`.")
     # With the model in the query, a highlight needs to be told which words to mark.
     keys = ("query", "rescore") if "rescore" in body else ("query", HIGHLIGHT)
-    fixed = {name: value for name, value in values.items() if name not in (KEYWORDS, FOLD, *inputs.texts, *tags)}
+    fixed = {name: value for name, value in values.items() if name not in (KEYWORDS, *OWN_PARAMETERS, *inputs.texts, *tags)}
     if unasked := fixed.keys() - params.keys():
         log.warning("This holds the default of %s. Give other values with --param.", ", ".join(sorted(unasked)))
     return Export(version, {key: body[key] for key in keys if key in body}, fixed)
@@ -84,7 +84,7 @@ def _tags(inputs: FeatureSet, given: JsonMapping) -> dict[str, str]:
     """A tag for each parameter that is plain text. A list or a number cannot be one in JSON."""
     if embedded := inputs.encoders.keys() & inputs.parameters.keys() - given.keys():
         raise InputError(f"'{embedded.pop()}' is a vector of the query text, so give that text with --text.")
-    others = {KEYWORDS, FOLD, *inputs.texts, *inputs.numeric_params, *inputs.optional, *given}
+    others = {KEYWORDS, *OWN_PARAMETERS, *inputs.texts, *inputs.numeric_params, *inputs.optional, *given}
     return {name: mustache.tag(name) for name, listed in inputs.parameters.items() if not listed and name not in others}
 
 

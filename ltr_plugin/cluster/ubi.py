@@ -25,3 +25,12 @@ def ubi_records(
                 "--ubi-index.",
                 404,
             ) from error
+
+
+def latest_millis(cluster: Cluster, indices: Sequence[str], until_millis: int) -> int | None:
+    """The time of the latest record up to that moment, if there is one."""
+    until = {"range": {"timestamp": {"lte": until_millis, "format": "epoch_millis"}}}
+    body = {"size": 0, "query": until, "aggs": {"latest": {"max": {"field": "timestamp"}}}}
+    reply = cluster.search(",".join(indices), body, {"ignore_unavailable": "true"})
+    latest = reply.get("aggregations", {}).get("latest", {}).get("value")
+    return None if latest is None else int(latest)

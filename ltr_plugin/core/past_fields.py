@@ -30,17 +30,19 @@ if TYPE_CHECKING:  # a search needs no frame, and pandas takes long to import
 FIELD = "ltr_past"
 WORDS, VECTORS = "words", "vectors"
 FOLD, FOLDS = "ltr_fold", "abcde"
-DEFAULTS = {FOLD: "none"}
+AS_NEW = "ltr_as_new"  # see click_sets.py
+OWN_PARAMETERS, NO_FOLD = (FOLD, AS_NEW), "none"
+DEFAULTS = {FOLD: NO_FOLD}
 SALT_BITS = 28
 _KEY = re.compile(r'"past_queries":\s*(\d+)')
 _MOST_LETTERS, _MOST_WORDS, _STEM = 400, 32, 6
 _IDEOGRAPHS = range(0x2E80, 0xAC00)
-_FNV_PRIME = 16_777_619
+FNV_PRIME = 16_777_619
 
 Side = Literal["good", "bad"]
 Measure = Literal["bm25", "count", "likeness", "share"]
 
-_OPEN = f"""
+OPEN = f"""
     if (!doc.containsKey(params.field)) {{ return 0; }}
     long key = params.past_queries; int own = params.fold.hashCode(), at, end; byte[] b;
     for (BytesRef v : doc[params.field]) {{
@@ -52,7 +54,7 @@ _OPEN = f"""
     if (end == 0 || b[at + 3] == own) {{ return 0; }}
 """
 # It splits the text as `words_of` does. A scan keeps the result in `params`, of which each segment has a copy.
-_WORDS = f"""{_OPEN}
+_WORDS = f"""{OPEN}
     int[] q = params.hashes;
     if (q == null) {{
         String t = params.text; int size = (int) Math.min(t.length(), {_MOST_LETTERS}), h, k; Set s = new TreeSet();
@@ -60,7 +62,7 @@ _WORDS = f"""{_OPEN}
             char c = i < size ? Character.toLowerCase(t.charAt(i)) : (char) 32;
             boolean part = Character.isLetterOrDigit(c), alone = c >= {_IDEOGRAPHS.start} && c < {_IDEOGRAPHS.stop};
             if (k > 0 && (!part || alone)) {{ s.add(h >>> 8); k = 0; }}
-            if (part && k++ < {_STEM}) {{ h = ((k == 1 ? (int) (key % {2**SALT_BITS}) : h) ^ c) * {_FNV_PRIME}; }}
+            if (part && k++ < {_STEM}) {{ h = ((k == 1 ? (int) (key % {2**SALT_BITS}) : h) ^ c) * {FNV_PRIME}; }}
             if (part && alone) {{ s.add(h >>> 8); k = 0; }}
         }}
         q = new int[s.size()]; k = 0;
@@ -85,7 +87,7 @@ _WORDS = f"""{_OPEN}
     return asked == 'bm25' ? score : asked == 'count' ? count : asked == 'likeness' ? like
         : all > 0 ? (like + 0.025) / (all + 0.05) : 0;
 """
-_COSINE = f"""{_OPEN}
+_COSINE = f"""{OPEN}
     List q = params.vector; int n = q.size(); double dot, qq, dd;
     if (n != params.size) {{ return 0; }}
     for (at += 4; at + n + 1 < end && b[at] != own; at += n + 1);
@@ -98,31 +100,31 @@ _COSINE = f"""{_OPEN}
 
 def word_measure(key: int, side: Side, measure: Measure) -> JsonObject:
     """A feature's query. It scores 0 where there is no data."""
-    script = _script(_WORDS, key, WORDS, text=mustache.tag(KEYWORDS), side=side, measure=measure)
+    script = script_of(_WORDS, key, WORDS, text=mustache.tag(KEYWORDS), side=side, measure=measure)
     return {"script_score": {"query": {"match_all": {}}, "script": script}}
 
 
 def cosine(key: int, parameter: str, size: int) -> JsonObject:
     """1 + the cosine of the query's vector and the mean of a document's good past queries; 0 without either."""
-    script = _script(_COSINE, key, VECTORS, vector=mustache.to_json(parameter), size=size)
+    script = script_of(_COSINE, key, VECTORS, vector=mustache.to_json(parameter), size=size)
     return {"script_score": {"query": {"match_all": {}}, "script": script}}
 
 
 def good_match(key: int) -> JsonObject:
     """Matches the documents that share a word with a good past query, by BM25. It visits all that have past queries."""
-    script = _script(_WORDS, key, WORDS, text=mustache.tag(KEYWORDS), side="good", measure="bm25", scan=True)
+    script = script_of(_WORDS, key, WORDS, text=mustache.tag(KEYWORDS), side="good", measure="bm25", scan=True)
     return {"script_score": {"query": {"exists": {"field": f"{FIELD}.{WORDS}"}}, "script": script, "min_score": 1e-6}}
 
 
 def near_match(key: int, parameter: str, size: int) -> JsonObject:
     """Matches the documents that have good past queries, by `cosine`."""
     source = f"try {{ {_COSINE} }} catch (Exception fault) {{ return 0; }}"
-    script = _script(source, key, VECTORS, vector=mustache.to_json(parameter), size=size)
+    script = script_of(source, key, VECTORS, vector=mustache.to_json(parameter), size=size)
     having = {"exists": {"field": f"{FIELD}.{VECTORS}"}}
     return {"script_score": {"query": having, "script": script, "min_score": 1e-6}}
 
 
-def _script(source: str, key: int, field: str, **params: Json) -> JsonObject:
+def script_of(source: str, key: int, field: str, **params: Json) -> JsonObject:
     """Without its spaces, the source is short enough for the script back end to store once."""
     common = {"past_queries": key, "field": f"{FIELD}.{field}", "fold": mustache.tag(FOLD)}
     tight = re.sub(r" (?=[^\w}])|(?<=[^\w}]) ", "", " ".join(source.split()))
@@ -152,11 +154,16 @@ def _spaced(letter: str) -> str:
 
 
 def word_hash(word: str, key: int) -> int:
-    """The top 24 bits of FNV-1a, which starts from the salt."""
+    """The top 24 bits of `fnv_hash`."""
+    return fnv_hash(word, key) >> 8
+
+
+def fnv_hash(text: str, key: int) -> int:
+    """FNV-1a, which starts from the salt."""
     state = key % 2**SALT_BITS
-    for letter in word:
-        state = (state ^ ord(letter)) * _FNV_PRIME % 2**32
-    return state >> 8
+    for letter in text:
+        state = (state ^ ord(letter)) * FNV_PRIME % 2**32
+    return state
 
 
 def spelling_of(text: str) -> str:

@@ -10,7 +10,7 @@ from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.featureset import FIRST_PASS, KEYWORDS, FeatureSet
 from ltr_plugin.core.frames import Query, parameter_value
 from ltr_plugin.core.json_types import Json, JsonObject
-from ltr_plugin.core.past_fields import FOLD
+from ltr_plugin.core.past_fields import OWN_PARAMETERS
 
 
 def values_for(inputs: FeatureSet, queries: Sequence[Query]) -> list[JsonObject]:
@@ -58,5 +58,5 @@ def parameters_to_send(inputs: FeatureSet) -> list[JsonObject]:
             "encoder": inputs.encoders.get(name),
         }
         for name in inputs.parameters
-        if name not in (KEYWORDS, FOLD, *inputs.text_params)
+        if name not in (KEYWORDS, *OWN_PARAMETERS, *inputs.text_params)
     ]

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ltr_plugin.clicks.history import document_histories
 from ltr_plugin.clicks.log import ClickLog
+from ltr_plugin.clicks.models import pbm
 from ltr_plugin.cluster.connection import Cluster
 from ltr_plugin.cluster.indices import Index
 from ltr_plugin.core.click_fields import FIELD, QUERIES, WRITE_FIELD
@@ -23,7 +24,7 @@ def statistics_written(
 ) -> AbstractContextManager[Written]:
     """The span is marked incomplete meanwhile, so a process that is killed cannot cause a leak."""
     _check_mapping(index)
-    histories = {doc_id: (rate, queries) for doc_id, rate, queries in document_histories(history)}
+    histories = {doc_id: (rate, queries) for doc_id, rate, queries in document_histories(history, pbm.fit(history))}
     token = uuid.uuid4().hex[:12]
 
     def value_of(doc_id: str, _: Json) -> Json:

@@ -20,7 +20,8 @@ from ltr_plugin.features.suggest.vectors import PARAMETER
 
 MOST_A_DOCUMENT = 500
 _FORMAT = b"1"
-_BEST, _LARGEST_BYTE, _NO_FOLD = 100, 127, 1
+NO_HIDDEN_FOLD = 1
+_BEST, _LARGEST_BYTE = 100, 127
 _HIDDEN_SHARE = 0.1
 _NOTES: dict[past_fields.Measure, str] = {
     "bm25": "BM25 on the past queries for which the document was {}.",
@@ -52,7 +53,7 @@ def past_queries_of(learning: pd.DataFrame, held_out: pd.DataFrame, featureset: 
     vectors = _vectors(learning, texts, featureset, parameter) if parameter in featureset.parameters else None
     content = pd.util.hash_pandas_object(pairs, index=False).to_numpy().tobytes()
     digest = hashlib.sha256(_FORMAT + content + (b"" if vectors is None else vectors.tobytes())).digest()
-    key = int.from_bytes(digest[:7]) >> 4  # JSON keeps 52 bits exactly
+    key = key_of(digest)
 
     folds, grades = np.array([ord(fold_of(text)) for text in texts])[numbers], pairs["grade"].to_numpy()
     documents, words = pairs.groupby("doc_id").indices, _packed_words(texts, key)
@@ -71,6 +72,10 @@ def past_queries_of(learning: pd.DataFrame, held_out: pd.DataFrame, featureset: 
         features.append(Feature("past_good_cosine", past_fields.cosine(key, parameter, vectors.shape[1]), note=note))
     vector = None if vectors is None else (parameter, vectors.shape[1])
     return PastQueries(key, values, tuple(features), len(texts), vector)
+
+
+def key_of(digest: bytes) -> int:
+    return int.from_bytes(digest[:7]) >> 4  # JSON keeps 52 bits exactly
 
 
 def tag_of(key: int) -> bytes:
@@ -137,7 +142,7 @@ def _byte(value: float) -> int:
 
 def _hidden_fold(doc_id: str) -> int:
     lot = int.from_bytes(hashlib.sha256(doc_id.encode()).digest()[:4]) % round(1 / _HIDDEN_SHARE)
-    return ord(FOLDS[lot]) if lot < len(FOLDS) else _NO_FOLD
+    return ord(FOLDS[lot]) if lot < len(FOLDS) else NO_HIDDEN_FOLD
 
 
 def _vectors(judgments: pd.DataFrame, texts: pd.Index, featureset: FeatureSet, parameter: str) -> np.ndarray:
@@ -156,7 +161,7 @@ def _vectors(judgments: pd.DataFrame, texts: pd.Index, featureset: FeatureSet, p
 
 def _packed_means(vectors: np.ndarray, folds: np.ndarray) -> bytes:
     """A cosine needs no scale, so each mean is scaled to fill a byte."""
-    means = {fold: vectors[folds != fold].sum(axis=0) for fold in (*np.unique(folds).tolist(), _NO_FOLD)}
+    means = {fold: vectors[folds != fold].sum(axis=0) for fold in (*np.unique(folds).tolist(), NO_HIDDEN_FOLD)}
     return b"".join(
         bytes([fold]) + np.rint(mean * _LARGEST_BYTE / (np.abs(mean).max() or 1)).astype(np.int8).tobytes()
         for fold, mean in means.items()

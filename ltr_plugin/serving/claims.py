@@ -28,21 +28,21 @@ def take(
     ]
 
     def with_ours(record: records.Record | None) -> records.Record:
-        held = _held(record)
-        for claim in held:
+        current = held(record)
+        for claim in current:
             if claim["version"] in parts_by_version and claim["purpose"] != purpose and not overrule:
                 raise LtrError(
                     f"{claim['version']} is being {claim['purpose']} by another command, so it was not {purpose}. "
                     f"If that command was killed, try again in {LAPSE_SECONDS:g} s."
                 )
-        return {"claims": [claim for claim in held if claim["version"] not in parts_by_version] + ours}
+        return {"claims": [claim for claim in current if claim["version"] not in parts_by_version] + ours}
 
     records.change(cluster, _RECORD, with_ours)
 
 
 def release(cluster: Cluster, purpose: str, version_ids: Collection[str]) -> None:
     def without_ours(record: records.Record | None) -> records.Record | None:
-        kept = [claim for claim in _held(record) if claim["version"] not in version_ids or claim["purpose"] != purpose]
+        kept = [claim for claim in held(record) if claim["version"] not in version_ids or claim["purpose"] != purpose]
         return record and {"claims": kept}
 
     records.change(cluster, _RECORD, without_ours)
@@ -52,12 +52,12 @@ def wait_for_removals(cluster: Cluster, ids: Collection[str]) -> None:
     """Wait while any of these versions or stored parts may be about to go."""
     while any(
         claim["purpose"] == REMOVAL and not {claim["version"], *claim["parts"]}.isdisjoint(ids)
-        for claim in _held(records.get(cluster, _RECORD))
+        for claim in held(records.get(cluster, _RECORD))
     ):
         cluster.pacer.say_once(f"Waiting up to {LAPSE_SECONDS:g} s for another command to finish deleting a version.")
         time.sleep(_POLL_SECONDS)
 
 
-def _held(record: records.Record | None) -> list[JsonObject]:
+def held(record: records.Record | None) -> list[JsonObject]:
     """A claim from a clock that runs far ahead has lapsed too."""
     return [claim for claim in (record or {}).get("claims", []) if abs(time.time() - claim["at"]) < LAPSE_SECONDS]

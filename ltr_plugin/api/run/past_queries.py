@@ -14,7 +14,7 @@ from ltr_plugin.core.past_fields import with_folds
 from ltr_plugin.core.progress import log
 from ltr_plugin.core.setup import Setup
 from ltr_plugin.features import past_statistics
-from ltr_plugin.features.past_queries import PastQueries, past_queries_of, with_features
+from ltr_plugin.features.past_queries import PastQueries, Values, past_queries_of, with_features
 from ltr_plugin.serving import versions
 from ltr_plugin.serving.past_sets import current_versions, keys_of
 
@@ -42,12 +42,17 @@ class RunPastQueries(ExitStack):
         if past is None:
             return setup, learning
         self.written = past
-        self.callback(self._end, past.key)
-        past_statistics.begin_copy(cluster, past.key, past.values)
-        kept = past_statistics.in_running_use(cluster) | keys_of(current_versions(cluster))
-        done = self.enter_context(past_statistics.sets_written(cluster, index, {past.key: past.values}, kept))
-        log.info(f"Wrote {past.queries:,} past queries, as hashes, to {done.updated:,} documents of '{index.name}'.")
+        updated = self.store(index, past.key, past.values)
+        log.info(f"Wrote {past.queries:,} past queries, as hashes, to {updated:,} documents of '{index.name}'.")
         return setup, with_folds(learning)
+
+    def store(self, index: Index, key: int, values: Values) -> int:
+        """Write a set, with the copy that restores it, and give the number of its documents."""
+        cluster = self._cluster
+        self.callback(self._end, key)
+        past_statistics.begin_copy(cluster, key, values)
+        kept = past_statistics.in_running_use(cluster) | keys_of(current_versions(cluster))
+        return self.enter_context(past_statistics.sets_written(cluster, index, {key: values}, kept)).updated
 
     def _end(self, key: int) -> None:
         with suppress(LtrError), self._cluster.pacer.without_retries():
