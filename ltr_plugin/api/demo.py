@@ -61,6 +61,7 @@ def demo(folder: PathLike = NAME, *, backend: str | None = None, cluster: Cluste
     log.info("Loading %s generated documents into '%s' at %s.", f"{len(documents):,}", NAME, cluster.transport.label)
     _load_afresh(cluster, documents)
     result = run(judgments, index=NAME, name=NAME, first_pass=variants.REQUEST, output=folder / "run", cluster=cluster)
+    assert isinstance(result, RunResult)
     samples: dict[str, Callable[[Path], None]] = {
         "judgments/shop-generated.csv": partial(write_judgments, judgments),
         "featuresets/shop.yaml": partial(write_featureset, shop.FEATURES),

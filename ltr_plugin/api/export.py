@@ -74,7 +74,9 @@ def export_model(
         raise UnsupportedError(f"{version.id} can only be a rescorer, which no engine allows beside `collapse`.")
     # With the model in the query, a highlight needs to be told which words to mark.
     keys = ("query", "rescore") if "rescore" in body else ("query", HIGHLIGHT)
-    fixed = {name: value for name, value in values.items() if name not in (KEYWORDS, *OWN_PARAMETERS, *inputs.texts, *tags)}
+    fixed = {
+        name: value for name, value in values.items() if name not in (KEYWORDS, *OWN_PARAMETERS, *inputs.texts, *tags)
+    }
     if unasked := fixed.keys() - params.keys():
         log.warning("This holds the default of %s. Give other values with --param.", ", ".join(sorted(unasked)))
     return Export(version, {key: body[key] for key in keys if key in body}, fixed)

@@ -20,6 +20,8 @@ from ltr_plugin.training.learners import LEARNERS
 if TYPE_CHECKING:
     from ltr_plugin.api.run.run import RunResult
 
+_KEPT_CODE = 3  # 1 is a failure, and 2 a wrong use of the command line
+
 
 @dataclass(frozen=True)
 class SetupFlags:
@@ -27,6 +29,14 @@ class SetupFlags:
 
     index: Annotated[str | None, typer.Option(help="The index or alias. Needed without --config.")] = None
     judgments: Annotated[Path | None, typer.Option(help="Graded pairs, in any format. Needed without --config.")] = None
+    clicks: Annotated[
+        Path | None, typer.Option(help="In place of --judgments, a click log: a file, a folder or a quoted pattern.")
+    ] = None
+    ubi: Annotated[bool | None, typer.Option("--ubi", help="Or the cluster's ubi_queries and ubi_events.")] = None
+    span: Annotated[str | None, typer.Option(help="How much of the log: 4w, 36h or all. Default: 28d.")] = None
+    click_features: Annotated[
+        bool | None, typer.Option(help="With a log, add click features. Writes to the index. Default: on.")
+    ] = None
     name: Annotated[
         str | None, typer.Option(help="The stored template that your application calls. Needed without --config.")
     ] = None
@@ -81,15 +91,22 @@ def run(
     ] = None,
     output: Annotated[Path | None, typer.Option(help="The folder for its files. Default: ltr-runs/NAME.")] = None,
     scheduler: train.SchedulerOption = None,
+    exit_code: Annotated[
+        bool, typer.Option("--exit-code", help=f"Exit with {_KEPT_CODE} if nothing was promoted.")
+    ] = False,
 ) -> Output:
-    """From an index and judgments to the best live model."""
-    from ltr_plugin.api.run.run import run
+    """From an index and judgments, or clicks, to the best live model."""
+    from ltr_plugin.api.run.run import RunResult, run
 
     given: JsonObject = vars(setup) | reading.for_library() | {"encoders": parse_encoders(encoder) or None}
     result = run(
         config=config, output=output, scheduler=scheduler, cluster=cluster, **given, **parameters.for_library()
     )
-    return Output(result.to_dict(), lambda: show_run(result))
+    code = _KEPT_CODE if exit_code and not result.promoted else 0
+    if isinstance(result, RunResult):
+        return Output(result.to_dict(), lambda: show_run(result), code)
+    still = f" v{result.live_number} is still live." if result.live_number else ""
+    return Output(result.to_dict(), lambda: display.line(f"Nothing was trained: {result.reason}.{still}"), code)
 
 
 def show_run(result: "RunResult") -> None:
@@ -109,6 +126,8 @@ def show_run(result: "RunResult") -> None:
     _show_candidates(result)
     display.line("\nLive searches, on held-out queries:")
     show_comparison(result.comparison, result.report)
+    if result.as_new:
+        display.line(f"As if the queries had never been typed before: {result.as_new.verdict}")
     display.line(f"Files to edit and run again: {result.folder}")
     display.line(f"To repeat this run: ltr-plugin run --config {shlex.quote(str(result.config))}\n")
     display.line(f"{version.id} was {'promoted' if result.promoted else 'not promoted'}: {result.reason}.")

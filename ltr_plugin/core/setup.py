@@ -23,7 +23,14 @@ class Setup:
 
     name: str
     index: str
-    judgments: Path | pd.DataFrame
+    judgments: Path | pd.DataFrame | None = None
+    clicks: Path | None = None
+    ubi: bool | Sequence[str] = False
+    span: str | int | None = None
+    click_model: str | None = None
+    click_features: bool = True
+    actions: Mapping[str, str] | None = None
+    worth: Mapping[str, float] | None = None
     queries: Path | Mapping[str, str] | pd.DataFrame | None = None
     columns: Mapping[str, str] | None = None
     grades: Mapping[str, float] | None = None
@@ -48,7 +55,13 @@ class Setup:
     suggested: bool = False
     featureset: FeatureSet | None = None
 
+    @property
+    def from_clicks(self) -> bool:
+        return bool(self.clicks or self.ubi)
+
     def __post_init__(self) -> None:
+        if (self.judgments is not None) + bool(self.clicks) + bool(self.ubi) != 1:
+            raise InputError("`run` learns from one of --judgments, --clicks and --ubi. Give one, and no more.")
         if self.candidates is not None and self.candidates < 1:
             raise InputError("`run` needs at least 1 candidate a query.")
         if not 0 <= (self.time_budget or 0) < float("inf"):

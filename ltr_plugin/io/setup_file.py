@@ -35,6 +35,13 @@ _KEYS = {
     "name": _Key(str, "text", "The stored template that your application calls."),
     "index": _Key(str, "text", "The index or alias."),
     "judgments": _Key(str, "a path", "Graded pairs, in any format."),
+    "clicks": _Key(str, "a path", "A click log to learn from: a file, a folder, or a pattern such as logs/*.csv."),
+    "ubi": _Key(bool | list[str], "true or a list of indices", "Learn from the User Behavior Insights indices."),
+    "span": _Key(str | int, "a time, as in 28d", "How far back from the last click to read. null is 28d; or all."),
+    "click_model": _Key(str, "text", "What turns clicks into grades. null is pbm."),
+    "click_features": _Key(bool, _FLAG, "Write the earlier half of the span to the index, and add features for it."),
+    "actions": _Key(dict[str, str], "names, as in {tap: click}", "The log's own names for its events."),
+    "worth": _Key(dict[str, float], "numbers, as in {cart: 2, purchase: 4}", "In plain clicks."),
     "queries": _Key(str, "a path", "The texts of the judgments' query ids."),
     "columns": _Key(dict[str, str], "names, as in {doc_id: Article}", "The judgments' own names for their columns."),
     "grades": _Key(dict[str, float], "numbers, as in {Exact: 3}", "The grade of each word in the judgments."),
@@ -67,13 +74,15 @@ _KEYS = {
         str | list | dict, "features or a path", "Every feature to try. Delete this key to have them suggested afresh."
     ),
 }
-_IF_GIVEN = ("queries", "columns", "grades", "combine", "defaults", "optional")
+LABEL_SOURCES = ("judgments", "clicks", "ubi")
+_IF_CLICKS = ("span", "click_model", "click_features")
+_IF_GIVEN = ("clicks", "ubi", "actions", "worth", "queries", "columns", "grades", "combine", "defaults", "optional")
 _PARSERS: dict[str, Callable[[Json], object]] = {
     "first_pass": lambda value: value if stored_id(value) else FirstPass.from_dict(value),
     "rules": rules_from,
     "featureset": parse_featureset,
 }
-_FILES = ("judgments", "queries", *_PARSERS)
+_FILES = ("judgments", "clicks", "queries", *_PARSERS)
 _OF_THE_MACHINE = ("url", "cluster", "backend", "store", "user", "password", "api_key", "token", "scheduler", "output")
 _HEAD = """\
 # A ranker's set-up. To repeat its run:  ltr-plugin run --config ranker.yaml
@@ -95,7 +104,7 @@ def read_setup(path: PathLike, overridden: Collection[str] = ()) -> JsonObject:
     for key, value in data.items():
         try:
             setting = _setting(key, value, folder)
-            if isinstance(setting, Path) and key not in overridden and not setting.exists():
+            if isinstance(setting, Path) and key not in (*overridden, "clicks") and not setting.exists():
                 raise InputError(f"there is no file {setting}. Put it there, or give --{key.replace('_', '-')}.")
         except InputError as error:
             raise InputError(f"{path}, line {_line_of(key, str(error), lines)}: {error}") from error
@@ -147,7 +156,9 @@ def _with_folders(encoders: JsonMapping, folder: Path) -> JsonObject:
 
 def setup_data(setup: Setup, folder: Path) -> JsonObject:
     """What a file in this folder says, as plain JSON. Judgments that are in memory must have been saved."""
-    data = {key: getattr(setup, key) for key in _KEYS if key not in _IF_GIVEN or getattr(setup, key)}
+    unused = [key for key in _IF_GIVEN if not getattr(setup, key)]
+    unused += ["judgments"] if setup.from_clicks else _IF_CLICKS
+    data = {key: getattr(setup, key) for key in _KEYS if key not in unused}
     data["first_pass"] = setup.first_pass and setup.first_pass.to_dict()
     data["rules"] = setup.rules and [rule.to_dict() for rule in setup.rules]
     data["featureset"] = setup.featureset and short_form(setup.featureset)

@@ -95,7 +95,7 @@ class RunClicks:
 
     def tried_by(self, name: str) -> Version | None:
         """The name's last version from clicks, if it had these and this set-up."""
-        made = [each for each in versions.listed(self.cluster, name, with_deleted=True) if CLICKS in each.figures]
+        made = [each for each in versions.listed(self.cluster, name) if CLICKS in each.figures]
         return made[-1] if made and made[-1].figures[CLICKS]["checksum"] == self.checksum else None
 
     def judgments(self) -> pd.DataFrame:

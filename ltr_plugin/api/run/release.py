@@ -11,6 +11,7 @@ from ltr_plugin.api.evaluation.systems import FIRST_PASS
 from ltr_plugin.cluster.connection import Cluster
 from ltr_plugin.core.errors import InputError, choose
 from ltr_plugin.core.frames import page_name, page_parameters, queries_of
+from ltr_plugin.core.judging import has_click_grades
 from ltr_plugin.core.model import query_hashes
 from ltr_plugin.core.query_spelling import normalize_query
 from ltr_plugin.core.training_record import Validation
@@ -53,7 +54,9 @@ def set_aside(
             f"The judgments have {len(distinct)} different queries. `run` needs at least {LEAST_QUERIES}, to learn "
             "from some and test on others, and about 50 to be of use."
         )
-    lots = np.array([int.from_bytes(hashlib.sha256(text.encode()).digest()[:6]) / 2**48 for text in distinct])
+    # A log gives a query its commonest spelling, which can be another next week.
+    stable = [normalize_query(text, "clicks") for text in distinct] if has_click_grades(judgments) else distinct
+    lots = np.array([int.from_bytes(hashlib.sha256(text.encode()).digest()[:6]) / 2**48 for text in stable])
     if split == "time":
         if "date" not in judgments.columns or judgments["date"].nunique() < 2:
             raise InputError("A split by time needs judgments of several dates, in a `date` column.")
@@ -95,7 +98,9 @@ class Decision:
     reason: str
 
 
-def decide(comparison: Comparison, version_id: str, validation: Validation | None) -> Decision:
+def decide(
+    comparison: Comparison, version_id: str, validation: Validation | None, as_new: Comparison | None = None
+) -> Decision:
     """The baseline is the live version, or the first pass where nothing is live.
 
     A live version gives way only to one shown to be better. With nothing live, the first pass has no such claim:
@@ -107,6 +112,8 @@ def decide(comparison: Comparison, version_id: str, validation: Validation | Non
     if result.outcome == "better":
         if _lead(comparison, result, comparison.system(FIRST_PASS)) < 0:
             return Decision(False, f"it is better than {rival}, but scored below the first pass")
+        if as_new and _lead(as_new, as_new.system(version_id), as_new.baseline) < 0:
+            return Decision(False, f"it is better than {rival} only on queries that have been searched before")
         return Decision(True, f"it is better than {rival}")
     if result.outcome == "worse":
         return Decision(False, f"it is worse than {rival}")

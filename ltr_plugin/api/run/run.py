@@ -1,6 +1,7 @@
 """`run`: from an index and judgments to the best live model."""
 
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -24,9 +25,11 @@ from ltr_plugin.api.log_features import LogSummary, log_features_to
 from ltr_plugin.api.run import folder as run_folder
 from ltr_plugin.api.run.candidates import measure_candidates
 from ltr_plugin.api.run.choice import ModelSelector
+from ltr_plugin.api.run.clicks import CLICKS, KEPT, PROMOTED, NoNewClicks, RunClicks
 from ltr_plugin.api.run.first_pass import with_first_pass_on, write_first_pass
 from ltr_plugin.api.run.folder import open_folder
 from ltr_plugin.api.run.latency import Latency
+from ltr_plugin.api.run.new_queries import compare_as_new
 from ltr_plugin.api.run.past_queries import RunPastQueries
 from ltr_plugin.api.run.release import Decision, decide, ranks_as_first_pass, set_aside
 from ltr_plugin.api.run.setup import RunOptions, draft_setup, requested_setup, warn_of_unused_edits, with_defaults
@@ -51,7 +54,9 @@ from ltr_plugin.features.first_pass_check import check_first_pass
 from ltr_plugin.features.lacking_parameters import with_lacking_parameters
 from ltr_plugin.features.suggest import suggest_features
 from ltr_plugin.judgments.writing import write_judgments
+from ltr_plugin.serving import experiments
 from ltr_plugin.serving.kept_search import KeptSearch
+from ltr_plugin.serving.turns import turn_on
 from ltr_plugin.serving.upload import Upload, check_name
 
 RUNS_FOLDER = "ltr-runs"
@@ -60,7 +65,8 @@ RUNS_FOLDER = "ltr-runs"
 @dataclass(frozen=True, eq=False)
 class RunResult:
     """`reason` says why the model was `promoted`, or not. `fallback` is a version that ranks as the first pass
-    does, made live where the name would otherwise have served nothing, or something worse.
+    does, made live where the name would otherwise have served nothing, or something worse. `as_new` is the
+    test once more, without each query's own earlier clicks.
     """
 
     upload: Upload
@@ -74,6 +80,11 @@ class RunResult:
     folder: Path
     files: Mapping[str, Path]
     candidates: Candidates
+    as_new: Comparison | None = None
+
+    @property
+    def outcome(self) -> str:
+        return PROMOTED if self.promoted else KEPT
 
     @property
     def report(self) -> Path:
@@ -93,7 +104,10 @@ class RunResult:
         model = self.upload.model
         return self.upload.to_dict() | {
             "promoted": self.promoted,
+            "outcome": self.outcome,
             "reason": self.reason,
+            "clicks": self.upload.version.figures.get(CLICKS),
+            "as_new": self.as_new and self.as_new.to_dict(),
             "fallback_version": self.fallback and self.fallback.version.number,
             "metrics": self.comparison.system(self.upload.version.id).metrics,
             "comparison": self.comparison.to_dict(),
@@ -120,10 +134,10 @@ def run(
     scheduler: SchedulerLike = None,
     cluster: ClusterLike = None,
     **options: Unpack[RunOptions],
-) -> RunResult:
+) -> RunResult | NoNewClicks:
     """Suggest features, log them, choose and upload a model, test it on held-out queries, and promote it if better.
 
-    Give `judgments`, `index` and `name`, or the ranker.yaml of an earlier run as `config`, which the other arguments
+    Give `judgments` or `clicks`, `index` and `name`, or a ranker.yaml as `config`, which the other arguments
     override. Without `first_pass` or `rules` the name keeps its own, and `rules=[]` drops them. Its files go to
     `output`, by default ltr-runs/NAME. docs/run.md has the options.
     """
@@ -134,6 +148,7 @@ def run(
     spared = [] if setup.first_pass else [run_folder.FIRST_PASS]
     with (
         open_folder(Path(RUNS_FOLDER, setup.name) if output is None else Path(output), inputs) as folder,
+        turn_on(cluster, indices.describe(cluster, setup.index)) if setup.from_clicks else nullcontext(),
         RunPastQueries(cluster) as past,
         RunVersions(cluster, setup.name) as versions,
     ):
@@ -147,7 +162,10 @@ def run(
         assert first_pass
         backend_of(cluster).check_first_pass(first_pass)
         parameters = [*first_pass.parameters, *declared.parameters]
-        judged = judgments_from(setup.judgments, parameters, **part_of(vars(setup), ReadingOptions))
+        clicks = RunClicks.read(cluster, setup, described, serving) if setup.from_clicks else None
+        if clicks and (tried := clicks.tried_by(setup.name)):
+            return NoNewClicks(tried, versions.live_number)
+        judged = _judgments(setup, clicks, parameters)
         searchable = with_lacking_parameters(cluster, setup.index, first_pass, declared, judged)
         seen = serving.model.seen_queries if serving else ()
         learning, held_out = set_aside(searchable, setup.split, seen, first_pass.parameters)
@@ -158,15 +176,20 @@ def run(
         upload = partial(versions.upload, setup, draft_setup(setup, judged, folder, cluster))
         setup, learning = past.write(setup, described, learning, held_out)
         setup, offers = widen(setup, cluster, described, learning, past.written) if setup.widen else (setup, [])
+        setup, learning = clicks.write_features(setup, described, learning, past) if clicks else (setup, learning)
         logged = _log_examples(setup, cluster, learning, drafts / run_folder.EXAMPLES)
         done, latency = selector.upload_best(drafts / run_folder.EXAMPLES, logged, upload)
+        done = clicks.noted_on(done) if clicks else done
         done.model.save(drafts / run_folder.MODEL)
         write_judgments(held_out, drafts / run_folder.HELD_OUT)
         write_first_pass(first_pass, folder, done.version.number)
         candidates = measure_candidates(cluster, setup.index, done.model, held_out, setup.metric, offers)
         done, comparison = _test_on_held_out(cluster, done, serving, held_out, candidates, drafts)
         offer_teaching_pairs(cluster, done.model, judged, comparison.judging, drafts, offers)
-        decision = decide(comparison, done.version.id, done.model.record.validation)
+        as_new = compare_as_new(cluster, done, serving, held_out, comparison)
+        decision = decide(comparison, done.version.id, done.model.record.validation, as_new)
+        if decision.promote and (held := experiments.holding(cluster, setup.name)):
+            decision = Decision(False, f"{decision.reason}, but the experiment {held.id} is running")
         if versions.live_number and not serving:
             decision = Decision(False, f"the record of v{versions.live_number} is lost, so the two cannot be compared")
         files = {name: folder.path / name for name in (run_folder.SETUP, run_folder.FIRST_PASS)} | folder.keep(spared)
@@ -190,7 +213,15 @@ def run(
         folder.path,
         files,
         candidates,
+        as_new,
     )
+
+
+def _judgments(setup: Setup, clicks: RunClicks | None, parameters: list[str]) -> pd.DataFrame:
+    if clicks:
+        return judgments_from(clicks.judgments(), parameters, queries=setup.queries)
+    assert setup.judgments is not None
+    return judgments_from(setup.judgments, parameters, **part_of(vars(setup), ReadingOptions))
 
 
 def _with_suggestions(

@@ -24,7 +24,7 @@ from ltr_plugin.core.progress import log
 from ltr_plugin.core.setup import Setup
 from ltr_plugin.io.featureset_files import read_featureset, write_featureset
 from ltr_plugin.io.rule_files import rules_from
-from ltr_plugin.io.setup_file import read_setup, setup_data, write_setup
+from ltr_plugin.io.setup_file import LABEL_SOURCES, read_setup, setup_data, write_setup
 from ltr_plugin.judgments.writing import write_judgments
 from ltr_plugin.serving.kept_search import KeptSearch, rules_for
 
@@ -34,6 +34,13 @@ class RunOptions(ReadingOptions, total=False):
 
     index: str | None
     name: str | None
+    clicks: PathLike | None
+    ubi: bool | Sequence[str] | None
+    span: str | int | None
+    click_model: str | None
+    click_features: bool | None
+    actions: Mapping[str, str] | None
+    worth: Mapping[str, float] | None
     first_pass: FirstPassLike | None
     defaults: JsonMapping | None
     optional: Sequence[str] | None
@@ -59,9 +66,11 @@ def requested_setup(
 ) -> tuple[Setup, list[Path]]:
     """The file's settings under the options that were given, and every file that either names."""
     given: JsonObject = {key: value for key, value in options.items() if value is not None}
-    saved = {} if config is None else read_setup(path_from(config, "A config"), overridden=given)
-    settings = saved | given
-    if missing := [key for key in ("index", "judgments", "name") if key not in settings]:
+    replaced = LABEL_SOURCES if any(given.get(key, False) is not False for key in LABEL_SOURCES) else ()
+    saved = {} if config is None else read_setup(path_from(config, "A config"), overridden=[*given, *replaced])
+    settings = {key: value for key, value in saved.items() if key not in replaced} | given
+    needed = ("index", "name") if settings.get("clicks") or settings.get("ubi") else ("index", "judgments", "name")
+    if missing := [key for key in needed if key not in settings]:
         flags = " and ".join(f"--{key}" for key in missing)
         raise InputError(
             f"{config} has no {' or '.join(f'`{key}`' for key in missing)}. Add it there, or give {flags}."
@@ -92,6 +101,10 @@ def _parsed(settings: JsonObject, cluster: ClusterLike) -> Setup:
             parsed[key] = parsers[key](value)
         elif key == "judgments" and not isinstance(value, pd.DataFrame):
             parsed[key] = Path(path_from(value, "Judgments", "a DataFrame"))
+        elif key == "clicks":
+            parsed[key] = Path(path_from(value, "A click log"))
+        elif key == "ubi" and isinstance(value, str):
+            parsed[key] = [value]
         elif key == "queries" and not isinstance(value, pd.DataFrame | Mapping):
             parsed[key] = Path(path_from(value, "Queries", "a DataFrame, a dict"))
     return Setup(**parsed)
@@ -145,7 +158,10 @@ def warn_of_unused_edits(setup: Setup, folder: RunFolder, config: PathLike | Non
 
 def draft_setup(setup: Setup, judgments: pd.DataFrame, folder: RunFolder, cluster: ClusterLike = None) -> JsonObject:
     """Draft ranker.yaml and the features, and give what the first says. Judgments from memory are saved with them."""
-    if not isinstance(setup.judgments, Path) or not isinstance(setup.queries, Path | None):
+    if setup.from_clicks:
+        write_judgments(judgments, folder.drafts / JUDGMENTS)
+        setup = setup if isinstance(setup.queries, Path) else replace(setup, queries=None)
+    elif not isinstance(setup.judgments, Path) or not isinstance(setup.queries, Path | None):
         write_judgments(judgments, folder.drafts / JUDGMENTS)
         setup = replace(setup, judgments=folder.place(JUDGMENTS), queries=None, columns=None, grades=None, combine=None)
     if setup.featureset and not folder.is_users(FEATURES):
