@@ -18,6 +18,7 @@ GROUPS = {
         "log_features.one_more",
         "live",
         "collapse",
+        "serve",
         "widening.exact_search",
         "main_job",
         "evaluate",

@@ -21,6 +21,7 @@ COMMANDS = {
     "upload": "upload:upload",
     "train-upload": "upload:train_upload",
     "search": "search:search",
+    "serve": "serve:serve",
     "evaluate": "evaluate:evaluate",
     "compare": "compare:compare",
     "compare-learners": "learners:compare_learners",

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ltr_plugin.cluster.connection import Cluster
+from ltr_plugin.core import mustache
 from ltr_plugin.core.experiment import FIRST_PASS_ARM
+from ltr_plugin.core.first_pass import FirstPass
 from ltr_plugin.core.hybrid import DEFAULT_SIZE, is_fused
 from ltr_plugin.core.json_types import Json
 from ltr_plugin.core.model import Model
@@ -20,14 +22,20 @@ from ltr_plugin.serving.version import Version
 
 
 def first_pass_ranker(
-    cluster: Cluster, index: str, version: Version, model: Model, *, collapsing: bool = False
+    cluster: Cluster, index: str, version: Version, model: Model, *, collapsing: bool = False, words_only: bool = False
 ) -> Ranker:
-    """With `collapsing`, it also keeps a cap that the version serves as a collapse."""
+    """With `collapsing`, it also keeps a cap that the version serves as a collapse.
+
+    With `words_only`, a hybrid search goes without its other parts, and so without their vectors.
+    """
     rules = [*exclusions(version), *(rule for rule in version.served_rules if rule.collapses and collapsing)]
     first_pass, inputs = model.served_origin.first_pass, engine_rules.ruled_inputs(version.served_rules, model)
-    # Only the first pass's own vectors are worth embedding.
-    inputs = replace(inputs, encoders={k: each for k, each in inputs.encoders.items() if k in first_pass.parameters})
-    request = _with_rules(_request(version, model), rules, model)
+    first_pass = replace(first_pass, sources=(), hybrid=None) if words_only else first_pass
+    request = _with_rules(_request(version, first_pass), rules, model)
+    # Only the vectors that it reads are worth embedding.
+    unread = inputs.encoders.keys() - mustache.parameters(request.to_json())
+    encoders = {name: each for name, each in inputs.encoders.items() if name not in unread}
+    inputs = replace(inputs, encoders=encoders, optional=inputs.optional | unread)
     steps = [FromTheTop(first_pass.body.get("size", DEFAULT_SIZE))] if first_pass.hybrid else []
     fetch = InlineTemplate(cluster, index, inputs)
     return Ranker(cluster, index, first_pass.unwidened, inputs, fetch, steps, rules=rules, own_request=request)
@@ -35,7 +43,7 @@ def first_pass_ranker(
 
 def first_pass_template(version: Version, model: Model) -> str:
     """It takes what the version's template takes."""
-    request = _request(version, model)
+    request = _request(version, model.served_origin.first_pass)
     request = _with_rules(request if is_fused(request.query) else taking_own_query(request), exclusions(version), model)
     return parts.template_of(version, model, request, version.served_rules, f"ltr:{FIRST_PASS_ARM}")
 
@@ -44,9 +52,8 @@ def exclusions(version: Version) -> list[Rule]:
     return [rule for rule in version.served_rules if rule.action == "exclude"]
 
 
-def _request(version: Version, model: Model) -> Request:
+def _request(version: Version, first_pass: FirstPass) -> Request:
     """No rule reaches a `knn` outside the query, so under exclusions it is part of the query, with the same scores."""
-    first_pass = model.served_origin.first_pass
     own = first_pass.as_it_was
     own = first_pass.summed if "knn" in own.options and exclusions(version) else own
     return replace(version.request(own), rescorers=(), in_query=None)

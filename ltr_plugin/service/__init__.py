@@ -1,0 +1,1 @@
+"""`serve`: an HTTP service that answers an application's own request through the library's rankers."""

@@ -1,0 +1,68 @@
+"""What the service refuses before it asks the cluster anything."""
+
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ltr_plugin.core.featureset import Feature, FeatureSet
+
+pytest.importorskip("starlette")
+
+from ltr_plugin.service.reading import Reader
+from ltr_plugin.service.refusals import Refusal
+
+QUERY = {"bool": {"must": {"match": {"t": "{{keywords}}"}}, "filter": {"terms": {"b": "{{#toJson}}f.b{{/toJson}}"}}}}
+READER = Reader(FeatureSet((Feature("query", QUERY),)))
+LOOKUPS = [
+    {"terms": {"brand": {"index": "other", "id": "1", "path": "brands"}}},
+    {"index": "other", "id": "1", "path": "brands"},
+    {"more_like_this": {"like": [{"_index": "other", "_id": "1"}]}},
+    {"percolate": {"field": "query", "index": "other", "id": "1"}},
+    {"geo_shape": {"place": {"indexed_shape": {"id": "1"}}}},
+    {"wrapper": {"query": "e30="}},
+]
+
+
+def status(**params):
+    try:
+        READER.wanted(params, "shop")
+    except Refusal as refusal:
+        return refusal.status
+    return 200
+
+
+@given(
+    st.sampled_from(LOOKUPS),
+    st.lists(st.sampled_from([None, "bool", "match", "aggs"]), max_size=8),
+    st.sampled_from(["filter", "aggs", "sort", "f"]),
+)
+def test_a_lookup_is_refused_wherever_it_stands(clause, keys, name):
+    for key in keys:
+        clause = {key: clause} if key else [1, clause]
+    assert status(**{name: clause}) == 403
+
+
+def test_what_only_looks_like_a_lookup_passes():
+    own = {"terms": {"brand": {"index": "shop", "id": "1", "path": "brands"}}}
+    fields = [{"term": {"_index": "other"}}, {"range": {"index": {"gt": 1}}}, {"match": {"wrapper": "foil"}}]
+    assert status(keywords='{"index": "other", "id": 1}', filter=[own, *fields], f={"b": ['3.5"']}) == 200
+
+
+def test_text_that_the_engine_would_read_as_json_and_deep_nesting_are_refused():
+    deep = []
+    for _ in range(100):
+        deep = [deep]
+    assert status(f={"b": '{"\\u0069ndex" : "other"}'}) == status(filter=deep) == status(size=-1) == 400
+
+
+def test_a_short_token_is_refused_and_not_repeated(cli, monkeypatch):
+    monkeypatch.setenv("LTR_SERVE_TOKEN", "sesame")
+    assert "at least 16" in (message := cli.error("serve")) and "sesame" not in message
+
+
+def test_a_missing_extra_is_named(cli, monkeypatch):
+    monkeypatch.delitem(sys.modules, "ltr_plugin.service.server", raising=False)
+    monkeypatch.setitem(sys.modules, "uvicorn", None)
+    assert "the 'serve' extra" in cli.error("serve")
