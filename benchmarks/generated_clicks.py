@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ltr_plugin.core import swaps
+
 PAGE = 10
 START = np.datetime64("2026-03-01T00:00:00", "s")
 DAYS = 28
@@ -41,12 +43,13 @@ def generate_log(
     severity: float = 1.0,
     skew: float = 0.0,
     dbn: tuple[float, float] | None = None,
+    swap: float = 0.0,
     seed: int = 0,
 ) -> pd.DataFrame:
     """Each search shows the top 10 by score plus `noise` standard deviations of its query's scores.
 
     The nth query is searched in proportion to n^-skew. Rank r is examined with chance r^-severity or, given `dbn`,
-    by a user with that satisfaction and persistence.
+    by a user with that satisfaction and persistence. `swap` is the share of searches whose neighbours change places.
     """
     random = np.random.default_rng(seed)
     traffic = np.arange(1, len(candidates.queries) + 1) ** -float(skew)
@@ -56,6 +59,9 @@ def generate_log(
     page = np.argsort(-(candidates.score[query] + noise * spread[query, None] * jitter), axis=1, kind="stable")[
         :, :PAGE
     ]
+    if swap:
+        patterns = np.array([swaps.pattern_for(f"{seed}:{search}", swap) for search in range(searches)])
+        page = np.take_along_axis(page, np.array(swaps.ORDERS)[patterns], axis=1)
     clicked = random.random(page.shape) < candidates.attractiveness[query[:, None], page]
     if dbn is None:
         clicked &= random.random(page.shape) < known_bias(severity)[: page.shape[1]]
@@ -74,5 +80,6 @@ def generate_log(
             "doc_id": pd.Categorical.from_codes(shown, docs),
             "rank": rank + 1,
             "clicked": clicked[search, rank].astype(np.int8),
+            **({"swap": patterns[search]} if swap else {}),
         }
     )

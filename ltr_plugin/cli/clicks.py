@@ -139,6 +139,7 @@ def _show_labels(data: JsonObject, output: Path) -> None:
         )
         for row in top
     ]
-    display.table(["Rank", "Click rate", "Looked at", "", ""], bars, "\nPosition bias")
+    swaps = f", with swaps in {data['swapped_searches']:,} searches" if data["swapped_searches"] else ""
+    display.table(["Rank", "Click rate", "Looked at", "", ""], bars, f"\nPosition bias{swaps}")
     grades = ", ".join(f"{count:,} of {value}" for value, count in data["grades"].items())
     display.line(f"\nWrote {data['judgments']:,} judgments to {output}. Grades: {grades}.")

@@ -32,6 +32,7 @@ _NAMES = {
     "purchased": "purchased purchase purchases ordered bought converted conversion",
     "action": "action action_name event_type event_name event",
     "timestamp": "timestamp event_time datetime search_time created_at ts date time",
+    "swap": "ltr.swap swap query_attributes.swap event_attributes.swap",
     "impressions": "impressions impression_count num_impressions",
 }
 NAMES = {role: tuple(names.split()) for role, names in _NAMES.items()}

@@ -8,6 +8,7 @@ from ltr_plugin.clicks.assemble import EMPTY_PAGE_RANK, MAX_RANK, NO_RANK, Actio
 from ltr_plugin.clicks.columns import Column, Table
 from ltr_plugin.clicks.log import CARTED, CLICKED, PURCHASED, SHOWN
 from ltr_plugin.clicks.marks import CLIENT, MARK_NAMES, USER
+from ltr_plugin.core.experiment import SWAP
 from ltr_plugin.core.progress import log
 from ltr_plugin.io.tables import name_key
 
@@ -54,6 +55,7 @@ def flat_events(table: Table, actions: Actions) -> Events:
         search = _searches_of_sessions(search, time)
     if user := marks.get(USER) or marks.get(CLIENT):  # ids may count each user's searches, or each file's
         search = _searches_of_users(search, user, shown)
+    marks |= {SWAP: columns[SWAP].factorized()} if SWAP in columns else {}
     return Events(
         search[rows],
         query[rows],

@@ -3,6 +3,9 @@
 Given a pair's total clicks, the share expected at rank r is shown[r] x bias[r] / sum(shown x bias), whatever the pair's
 relevance. Maximising that likelihood stays unbiased however few impressions each pair has. A document that never moved
 adds nothing to it, so a weak prior on each step from one rank to the next decides where the log is silent.
+
+Where an experiment swapped hits at random, all the hits that were ranked kth count as one such pair, so no query need
+come twice. Other moves may follow a change in relevance, so they count only while they agree with the swaps.
 """
 
 from dataclasses import dataclass
@@ -13,12 +16,16 @@ from scipy.optimize import isotonic_regression
 
 from ltr_plugin.clicks.fit import click_rate_by_rank
 from ltr_plugin.clicks.log import ClickLog
+from ltr_plugin.clicks.swapped import counts_by_own_rank, swap_patterns
+from ltr_plugin.core import swaps
 
 # The prior: this share of the fall in log click rate is due to position, and the rest to worse results lower down.
 ASSUMED_POSITION_SHARE = 0.75
 _PRIOR_SPREAD = 0.5
 _MEASURED_VARIANCE = 0.25
 _MAX_STEPS = 50
+_AGREEING_ERRORS = 3
+_LEAST_VARIANCE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -26,7 +33,7 @@ class PositionBias:
     """One entry a rank. `examination` is 1 at the top; `error` is the standard error of its logarithm.
 
     `measured` marks the ranks where the log, not the prior, decides. `moved` is the share of clicks that fell on pairs
-    seen at more than one rank.
+    seen at more than one rank, and `swapped` counts the searches whose neighbours were swapped.
     """
 
     examination: np.ndarray
@@ -35,6 +42,7 @@ class PositionBias:
     click_rate: np.ndarray
     shown: np.ndarray
     moved: float
+    swapped: int = 0
 
     @property
     def separable(self) -> bool:
@@ -71,6 +79,9 @@ def position_bias(log: ClickLog) -> PositionBias:
     logs, variance = _maximise(
         shown, clicks[moved], log.by_rank(cells.rank[used], cells.clicks[used]), assumed, step_variance
     )
+    patterns = swap_patterns(log)
+    if swapped := int((patterns > 0).sum()):
+        logs, variance = _with_swaps(*counts_by_own_rank(log, patterns), logs, variance, step_variance)
     return PositionBias(
         examination=np.exp(logs),
         error=np.sqrt(np.r_[0, variance]),
@@ -78,7 +89,20 @@ def position_bias(log: ClickLog) -> PositionBias:
         click_rate=click_rate,
         shown=impressions,
         moved=float(clicks[moved].sum() / max(clicks.sum(), 1)),
+        swapped=swapped,
     )
+
+
+def _with_swaps(
+    shown: np.ndarray, clicks: np.ndarray, logs: np.ndarray, variance: np.ndarray, step_variance: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The swaps' own fit, unless that on all moves agrees and is more exact. Deeper ranks keep that fit's steps."""
+    top, seen = slice(swaps.DEPTH - 1), shown.any(axis=1)
+    steps = np.clip(np.diff(variance, prepend=0), _LEAST_VARIANCE, step_variance)
+    steps[top] = step_variance[top]
+    own, own_variance = _maximise(sparse.csr_array(shown[seen]), clicks[seen].sum(1), clicks.sum(0), logs, steps)
+    agrees = np.all((own - logs)[1:][top] ** 2 < _AGREEING_ERRORS**2 * own_variance[top])
+    return (logs, variance) if agrees and variance[top].sum() < own_variance[top].sum() else (own, own_variance)
 
 
 def _maximise(

@@ -45,7 +45,7 @@ def read_clicks(
         where = str(paths[0]) + (f" (and {len(paths) - 1} more)" if len(paths) > 1 else "")
         if any(map(_is_ubi, paths)):
             records = itertools.chain.from_iterable(map(_ubi_records, paths))
-            return read_ubi(records, where, meanings, mark_keys(columns) if marked else {})
+            return read_ubi(records, where, meanings, mark_keys(columns, marked))
         sheets = (sheet for path in paths for sheet in stream_sheets(path, [*KNOWN_NAMES, *(columns or {}).values()]))
     events = flat_events(gather(sheets, where, columns or {}, marked), meanings)
     return assemble(events, where, meanings.skipped())

@@ -12,6 +12,7 @@ from ltr_plugin.clicks.assemble import EMPTY_PAGE_RANK, MAX_RANK, NO_RANK, Actio
 from ltr_plugin.clicks.log import SHOWN, ClickLog
 from ltr_plugin.clicks.marks import MARK_NAMES, OF_A_HIT
 from ltr_plugin.core.errors import InputError, choose
+from ltr_plugin.core.experiment import ARM, SWAP
 from ltr_plugin.core.json_types import JsonMapping
 from ltr_plugin.core.progress import task
 from ltr_plugin.io.tables.cells import cell_text
@@ -33,11 +34,15 @@ _LATEST_EPOCH_SECONDS = 1e11
 _REPORT_EVERY = 10_000
 
 
-def mark_keys(given: Mapping[str, str] | None) -> dict[str, str]:
-    """Each mark's key in a record or its attributes: its role, unless the user has `given` another."""
-    for role in given or {}:
-        choose(MARK_NAMES, role, "role in User Behavior Insights")
-    return {role: (given or {}).get(role, role).rpartition("_attributes.")[2] for role in MARK_NAMES}
+def mark_keys(given: Mapping[str, str] | None, marked: bool) -> dict[str, str]:
+    """Each mark's key in a record or its attributes: its role, unless the user has `given` another.
+
+    Unless the log is read as `marked`, only swaps count.
+    """
+    roles = [SWAP, *(MARK_NAMES if marked else ())]
+    for role in given if given and marked else ():
+        choose(dict.fromkeys(roles), role, "role in User Behavior Insights")
+    return {role: (given or {}).get(role, role).rpartition("_attributes.")[2] for role in roles}
 
 
 def fields(marks: Mapping[str, str]) -> list[str]:
@@ -113,7 +118,7 @@ class _Searches:
     def _add_query(self, search: int, record: JsonMapping) -> None:
         if hits := record.get("query_response_hit_ids") or record.get("query_response_object_ids"):
             self.hits[search] = array("i", map(self._doc, hits if isinstance(hits, list) else [hits]))
-        elif self.keys:
+        elif ARM in self.keys:
             self.hits.setdefault(search, array("i"))
 
     def _add_event(self, search: int, action: int, record: JsonMapping) -> None:

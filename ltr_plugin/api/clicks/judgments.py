@@ -56,6 +56,7 @@ class ClickJudgments:
             "position_bias": self.bias.to_rows(),
             "separable": self.bias.separable,
             "moved": self.bias.moved,
+            "swapped_searches": self.bias.swapped,
             "warnings": self.warnings,
         }
 
@@ -128,7 +129,7 @@ def load_clicks(log: Source | None, options: ClickOptions, cluster: ClusterLike,
         raise InputError("Name a click log or use --ubi, not both.")
     else:
         millis = None if start is None else int(start.astype("datetime64[ms]").astype(np.int64))
-        marks = ubi.mark_keys(options.get("columns")) if marked else {}
+        marks = ubi.mark_keys(options.get("columns"), marked)
         records = ubi_records(connect(cluster), ubi_indices, ubi.fields(marks), millis)
         clicks = ubi.read_ubi(records, f"The log in {' and '.join(ubi_indices)}", Actions(actions), marks)
     return clicks if start is None else searches_where(clicks, times_of(clicks) >= start, f"since {since}")
@@ -177,10 +178,15 @@ def _warnings(clicks: ClickLog, model: str, bias: PositionBias) -> list[str]:
             if bias.moved
             else "no clicked document ever moved to another rank"
         )
+        advice = (
+            f"Its {bias.swapped:,} searches with swapped hits are too few as yet."
+            if bias.swapped
+            else "To measure it, swap neighbouring results in some searches: see `experiment start --swap`."
+        )
         assumed = f" The grades assume that {ASSUMED_POSITION_SHARE:.0%} of the fall in click rate is due to position."
         found.append(
             f"This log cannot separate position from relevance: {movement}.{assumed * (model == DEFAULT_MODEL)} "
-            "To measure it, swap neighbouring results at random in some searches."
+            + advice
         )
     if model == "ctr":
         found.append("ctr does not correct for position, so a model trained on these grades learns the old ranking.")
