@@ -44,6 +44,7 @@ GROUPS = {
         "pooling",
         "clicks.real_searches",
         "clicks.trained_on_clicks",
+        "swaps",
         "past_queries.graded",
         "past_queries.shuffled",
         "past_queries.from_clicks",
