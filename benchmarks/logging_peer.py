@@ -1,11 +1,7 @@
-"""The usual way to log features: one opensearch-py request a query, into a frame, into Parquet.
-
-Run as a process of its own: URL INDEX FEATURESET JUDGMENTS OUTPUT BACKEND.
-"""
+"""The usual way to log features: a loop of one opensearch-py request a query."""
 
 import json
-import sys
-from pathlib import Path
+from contextlib import contextmanager
 
 import pandas as pd
 from opensearchpy import OpenSearch
@@ -13,23 +9,31 @@ from opensearchpy import OpenSearch
 SET_NAME = "benchmark-peer"
 
 
-def main(url, index, featureset, judgments, output, backend):
+@contextmanager
+def request_loop(url, index, featureset, judgments, backend):
+    """The loop alone, as a function that gives a frame. The files are read and the features stored beforehand."""
     client = OpenSearch(url, timeout=60)
-    features = json.loads(Path(featureset).read_text())["featureset"]["features"]
-    names = [feature["name"] for feature in features]
+    features = json.loads(featureset.read_text())["featureset"]["features"]
+    columns = ["query_id", "query", "doc_id", "relevance", *(feature["name"] for feature in features)]
     table = pd.read_csv(judgments, sep="\t", dtype=str, keep_default_na=False)
     queries = {}
     for query_id, text, doc_id, grade in table.itertuples(index=False):
         queries.setdefault((query_id, text), {})[doc_id] = float(grade)
     log = (with_plugin if backend == "plugin" else with_named_queries)(client, index, features)
-    rows = [
-        (query_id, text, doc_id, grades[doc_id], *values)
-        for (query_id, text), grades in queries.items()
-        for doc_id, values in log(text, list(grades))
-    ]
-    pd.DataFrame(rows, columns=["query_id", "query", "doc_id", "relevance", *names]).to_parquet(output)
-    if backend == "plugin":
-        client.transport.perform_request("DELETE", f"/_ltr/_featureset/{SET_NAME}")
+
+    def loop():
+        rows = [
+            (query_id, text, doc_id, grades[doc_id], *values)
+            for (query_id, text), grades in queries.items()
+            for doc_id, values in log(text, list(grades))
+        ]
+        return pd.DataFrame(rows, columns=columns)
+
+    try:
+        yield loop
+    finally:
+        if backend == "plugin":
+            client.transport.perform_request("DELETE", f"/_ltr/_featureset/{SET_NAME}")
 
 
 def with_plugin(client, index, features):
@@ -68,7 +72,3 @@ def with_named_queries(client, index, features):
             yield hit["_id"], [matched.get(feature["name"], 0.0) for feature in features]
 
     return log
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

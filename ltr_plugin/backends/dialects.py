@@ -13,7 +13,9 @@ from ltr_plugin.core.json_types import JsonMapping, JsonObject
 
 NAMED_SCORES = {"include_named_queries_score": "true"}
 Hit = JsonObject
-_MOST_SLOTS, _FEATURES_A_SEARCH = 4, 20
+_MOST_SLOTS, _FEATURES_A_SEARCH = 8, 40
+_NOTHING = '{"dis_max": {"queries": [{"match_none": {}}]}}'
+_UNSEARCHED = '{"bool": {"must_not": {"bool": {"must": ' + _NOTHING + ', "filter": [%s]}}}}'
 
 
 class Dialect(Protocol):
@@ -66,6 +68,18 @@ class NamedScores:
 
     def close(self) -> None:
         pass
+
+
+def clause_wrapper(cluster: Cluster, index: str) -> str:
+    """A filter around the clauses `%s` that keeps them out of the search itself, if this engine still reports them.
+
+    The engine notes their names as it builds the query. Lucene then drops them unread, as part of a conjunction
+    that matches nothing. So the first pass runs as it does alone, and a fuzzy feature is expanded once less.
+    """
+    named = _UNSEARCHED % '{"match_all": {"_name": "_"}}'
+    body = f'{{"size": 1, "stored_fields": "_none_", "track_total_hits": false, "query": {named}}}'
+    hits = cluster.search(index, Search(body))["hits"]["hits"]
+    return _UNSEARCHED if any("matched_queries" in hit for hit in hits) else "%s"
 
 
 def refuse_plugin_features(featureset: FeatureSet) -> None:

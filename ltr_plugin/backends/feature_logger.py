@@ -2,28 +2,32 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import accumulate
 from typing import Self
 
 import numpy as np
 
 from ltr_plugin.backends import backend_of
-from ltr_plugin.backends.dialects import Hit
+from ltr_plugin.backends.dialects import Hit, clause_wrapper
 from ltr_plugin.cluster.batches import chunks
 from ltr_plugin.cluster.clauses import is_too_many_clauses
 from ltr_plugin.cluster.connection import Cluster, Search
 from ltr_plugin.cluster.hit_ids import HitIds
 from ltr_plugin.cluster.indices import IDS_A_SEARCH, Index
+from ltr_plugin.core import mustache
 from ltr_plugin.core.errors import ClusterError
 from ltr_plugin.core.featureset import KEYWORDS, Feature, FeatureSet
 from ltr_plugin.core.first_pass import FirstPass
 from ltr_plugin.core.json_types import JsonMapping
+from ltr_plugin.query import parameters
 from ltr_plugin.query.request import IDS, PER_QUERY, SEQUENCE_NUMBERS, Request, preference_for
 
 _SHORT_QUERY_CHARACTERS = 40
+_GIVEN_NUMBERS = {"terms": {"_seq_no": mustache.to_json(parameters.DOC_IDS)}}
 _NO_FEATURES = FeatureSet((Feature("(nothing)", {"match_all": {}}),))
 
 
@@ -96,6 +100,7 @@ class FeatureLogger:
         backend = backend_of(cluster)
         featureset = featureset if as_written else backend.safe_features(cluster, index, featureset)
         self._cluster, self._index, self._featureset = cluster, index, featureset
+        self._wrapper = clause_wrapper(cluster, index.name) if many else "%s"
         self._dialect = backend.dialect(cluster, featureset, part_ids)
         self._many, self._ids = many, HitIds(cluster, index)
         self._for_features = partial(FeatureLogger, cluster, index, first_pass=first_pass, as_written=True)
@@ -105,6 +110,7 @@ class FeatureLogger:
             decorations = {**naming, **self._dialect.body_keys}
             self._top_hits[by_number] = Request.top_hits(first_pass, decorations).filtered(PER_QUERY)
             self._documents[by_number] = Request.documents(first_pass, decorations=decorations).filtered(PER_QUERY)
+        self._documents[True] = replace(self._documents[True], filters=(_GIVEN_NUMBERS, PER_QUERY))
 
     def __enter__(self) -> Self:
         return self
@@ -158,15 +164,18 @@ class FeatureLogger:
                 parts.append(part)
         groups = self._groups(parts, limit)
         pages = self._hits([[parts[place] for place in group] for group in groups], self._many and self._ids.worthwhile)
-        read = {
-            place: self._logged(page, slot, set(parts[place].doc_ids) if len(group) > 1 else None)
-            for group, page in zip(groups, pages, strict=True)
-            for slot, place in enumerate(group)
-        }
+        by_slot = defaultdict[int, dict[int, list[Hit]]](dict)
+        for group, page in zip(groups, pages, strict=True):
+            own = _shared_out(page, [parts[place].doc_ids for place in group]) if group[1:] else [page]
+            for slot, (place, hits) in enumerate(zip(group, own, strict=True)):
+                by_slot[slot][place] = hits
+        read: dict[int, Logged] = {}
+        for slot, hit_lists in by_slot.items():
+            read.update(zip(hit_lists, self._logged(list(hit_lists.values()), slot), strict=True))
         found: list[list[Logged]] = [[] for _ in requests]
         for place, owner in enumerate(owners):
             found[owner].append(read[place])
-        return [pieces[0] if len(pieces) == 1 else Logged.joined([self._logged([]), *pieces]) for pieces in found]
+        return [pieces[0] if len(pieces) == 1 else Logged.joined([*self._logged([[]]), *pieces]) for pieces in found]
 
     def _groups(self, requests: Sequence[LogRequest], limit: int) -> list[list[int]]:
         """The requests of each search. Short queries for a few documents share one, if they go to the same replicas."""
@@ -180,31 +189,57 @@ class FeatureLogger:
                 groups.append([place])
         return groups + [list(group) for places in sharing.values() for group in chunks(places, slots)]
 
-    def _logged(self, hits: list[Hit], slot: int = 0, only: Collection[str] | None = None) -> Logged:
-        hits = hits if only is None else [hit for hit in hits if hit["_id"] in only]
+    def _logged(self, lists: Sequence[list[Hit]], slot: int = 0) -> Iterator[Logged]:
+        hits = [hit for own in lists for hit in own]
         doc_ids = [hit["_id"] for hit in hits]
         scores, values = np.array([hit["_score"] for hit in hits], np.float32), self._dialect.read(hits, slot)
-        if len(set(doc_ids)) == len(doc_ids):
-            return Logged(doc_ids, scores, values)
-        rows = defaultdict(list)
-        for row, doc_id in enumerate(doc_ids):
-            rows[doc_id].append(row)
-        firsts = [own[0] for own in rows.values()]
-        copies = {doc_id: values[own] for doc_id, own in rows.items() if own[1:]}
-        return Logged(list(rows), scores[firsts], values[firsts], copies)
+        for own, end in zip(lists, accumulate(map(len, lists)), strict=True):
+            rows = slice(end - len(own), end)
+            yield _without_copies(doc_ids[rows], scores[rows], values[rows])
 
     def _hits(self, groups: Sequence[Sequence[LogRequest]], by_number: bool) -> list[list[Hit]]:
-        searches = [Search(self._body(group, by_number), group[0].preference) for group in groups]
-        pages = [reply["hits"]["hits"] for reply in self._dialect.send(self._index.name, searches)]
-        if by_number and not self._ids.name(pages):
+        doc_ids = [[doc_id for request in group for doc_id in request.doc_ids] for group in groups]
+        given: Sequence[Sequence[str | int]] | None = self._ids.numbers(doc_ids) if by_number else doc_ids
+        if given is None:
             return self._hits(groups, by_number=False)
-        return pages
+        searches = [
+            Search(self._body(group, documents, by_number), group[0].preference)
+            for group, documents in zip(groups, given, strict=True)
+        ]
+        pages = [reply["hits"]["hits"] for reply in self._dialect.send(self._index.name, searches)]
+        if not by_number:
+            return pages
+        stale = [ids for ids, asked, page in zip(doc_ids, given, pages, strict=True) if len(page) < len(set(asked))]
+        self._ids.forget(doc_id for ids in stale for doc_id in ids)
+        return pages if not stale and self._ids.name(pages) else self._hits(groups, by_number=False)
 
-    def _body(self, group: Sequence[LogRequest], by_number: bool) -> str:
-        features = ",".join(self._dialect.clause(request.values, slot) for slot, request in enumerate(group))
-        first = group[0]
+    def _body(self, group: Sequence[LogRequest], documents: Sequence[str | int], by_number: bool) -> str:
+        clauses = (self._dialect.clause(request.values, slot) for slot, request in enumerate(group))
+        features, first = self._wrapper % ",".join(clauses), group[0]
         if first.top:
             return self._top_hits[by_number].render(first.values, first.top, clause=features)
-        doc_ids = [doc_id for request in group for doc_id in request.doc_ids]
-        size = min(len(doc_ids) * self._index.shards, self._index.window_limit)
-        return self._documents[by_number].render(first.values, size, doc_ids, features)
+        size = min(len(documents) * self._index.shards, self._index.window_limit)
+        return self._documents[by_number].render(first.values, size, documents, features)
+
+
+def _shared_out(page: list[Hit], asked: Sequence[Sequence[str]]) -> list[list[Hit]]:
+    """The hits of each query that shared a search, in the page's order."""
+    slots, lists = defaultdict[str, set[int]](set), [list[Hit]() for _ in asked]
+    for slot, doc_ids in enumerate(asked):
+        for doc_id in doc_ids:
+            slots[doc_id].add(slot)
+    for hit in page:
+        for slot in slots[hit["_id"]]:
+            lists[slot].append(hit)
+    return lists
+
+
+def _without_copies(doc_ids: list[str], scores: np.ndarray, values: np.ndarray) -> Logged:
+    if len(set(doc_ids)) == len(doc_ids):
+        return Logged(doc_ids, scores, values)
+    rows = defaultdict(list)
+    for row, doc_id in enumerate(doc_ids):
+        rows[doc_id].append(row)
+    firsts = [own[0] for own in rows.values()]
+    copies = {doc_id: values[own] for doc_id, own in rows.items() if own[1:]}
+    return Logged(list(rows), scores[firsts], values[firsts], copies)

@@ -16,22 +16,31 @@ from ltr_plugin.cluster.indices import Index
 from ltr_plugin.core.featureset import KEYWORDS, Feature, FeatureSet
 from ltr_plugin.core.first_pass import FirstPass
 from ltr_plugin.core.json_types import JsonMapping
+from ltr_plugin.features.document_values import DocumentValues, Log
 from ltr_plugin.features.log_cache import Block, LogCache, checksum
 
 _VALUES_PER_REQUEST = 40_000
 
 
 class BlockLogger(ExitStack):
-    """Use it in a `with` block. Safe to share between threads."""
+    """Use it in a `with` block. Safe to share between threads. `repeats` says that documents come up many times."""
 
     def __init__(
-        self, cluster: Cluster, index: Index, featureset: FeatureSet, first_pass: FirstPass, top: int, cache: LogCache
+        self,
+        cluster: Cluster,
+        index: Index,
+        featureset: FeatureSet,
+        first_pass: FirstPass,
+        top: int,
+        cache: LogCache,
+        repeats: bool,
     ) -> None:
         super().__init__()
         self._cluster, self._index, self._featureset, self._first_pass = cluster, index, featureset, first_pass
-        self._top, self._cache = top, cache
-        self._loggers: dict[tuple[str, ...], FeatureLogger] = {}
-        self._lock = threading.Lock()
+        self._top, self._cache, self._repeats = top, cache, repeats
+        self._loggers = dict[tuple[str, ...], FeatureLogger]()
+        self._logs = dict[tuple[str, ...], Log]()
+        self._lock = threading.RLock()
         definition, parameters = _fingerprint(first_pass.inputs()) if top else ("", ())
         self._first_pass_fingerprint = definition + (repr(first_pass.fit) if first_pass.hybrid else ""), parameters
         self._fingerprints = [
@@ -66,19 +75,19 @@ class BlockLogger(ExitStack):
     def _log_all(
         self, queries: Sequence[JsonMapping], judged: Sequence[Sequence[str]], keys: Mapping[str, str]
     ) -> Block:
-        tops = [Logged([], np.zeros(0, np.float32), np.zeros((0, len(keys)), np.float32))] * len(queries)
-        if self._top:
-            tops = self._fetch(self._featureset, [LogRequest(values, top=self._top) for values in queries])
-        rest = [sorted(set(ids).difference(top.doc_ids)) for ids, top in zip(judged, tops, strict=True)]
-        others = self._fetch(self._featureset, list(map(LogRequest, queries, rest)))
-        parts = [part for pair in zip(tops, others, strict=True) for part in pair]
+        parts = self._fetch(self._featureset, [LogRequest(values, top=self._top) for values in queries if self._top])
+        if parts:
+            judged = [sorted(set(ids).difference(top.doc_ids)) for ids, top in zip(judged, parts, strict=True)]
+        others = self._fetch(self._featureset, list(map(LogRequest, queries, judged)))
+        parts = [part for pair in zip(parts, others, strict=True) for part in pair] if parts else others
         sizes = np.array([len(part.doc_ids) for part in parts])
         part_of_row = np.repeat(np.arange(len(parts), dtype=np.int32), sizes)
-        in_top = part_of_row % 2 == 0
+        query, kind = np.divmod(part_of_row, 2) if self._top else (part_of_row, np.ones_like(part_of_row))
+        in_top = kind == 0
         place = np.arange(len(part_of_row)) - np.repeat(sizes.cumsum() - sizes, sizes)
         whole = Logged.joined(parts)
         return Block(
-            part_of_row // 2,
+            query,
             whole.doc_ids,
             ((place + 1) * in_top).astype(np.int32),
             whole.scores * in_top,
@@ -100,17 +109,24 @@ class BlockLogger(ExitStack):
         added = {keys[name]: column for name, column in zip(featureset.names, columns, strict=True)}
         return replace(block, columns=block.columns | added)
 
-    def _fetch(self, featureset: FeatureSet, requests: Sequence[LogRequest]) -> list[Logged]:
+    def _log_for(self, featureset: FeatureSet) -> Log:
         with self._lock:
             if (names := tuple(featureset.names)) not in self._loggers:
                 logger = FeatureLogger(self._cluster, self._index, featureset, self._first_pass, many=True)
                 self._loggers[names] = self.enter_context(logger)
+            return self._loggers[names].log
+
+    def _fetch(self, featureset: FeatureSet, requests: Sequence[LogRequest]) -> list[Logged]:
+        with self._lock:
+            if (names := tuple(featureset.names)) not in self._logs:
+                log = DocumentValues(featureset, self._log_for).log if self._repeats else self._log_for(featureset)
+                self._logs[names] = log
         logged: list[Logged] = []
         start = size = 0
         for end, request in enumerate(requests, 1):
             size += (request.top or len(request.doc_ids)) * len(featureset)
             if size >= _VALUES_PER_REQUEST or end == len(requests):
-                logged += self._loggers[names].log(requests[start:end])
+                logged += self._logs[names](requests[start:end])
                 start, size = end, 0
         return logged
 

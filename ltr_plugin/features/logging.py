@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import pairwise
+from itertools import count, islice, pairwise
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,7 @@ from ltr_plugin.core.sources import OWN_SCORE
 from ltr_plugin.embeddings.query_values import values_for
 from ltr_plugin.features.block_logging import BlockLogger
 from ltr_plugin.features.collapsing import GroupedRows
+from ltr_plugin.features.document_values import repeats_documents
 from ltr_plugin.features.log_cache import Block, LogCache, checksum
 from ltr_plugin.query.request import GIVEN_DOCUMENTS, IDS, NO_FIELDS, Request, preference_for
 
@@ -67,8 +68,8 @@ class _Part:
 
     def log(self, logger: BlockLogger, span: range) -> _Rows:
         bounds = self.starts[span.start : span.stop + 1].tolist()
-        ids = iter(self._doc_ids[bounds[0] : bounds[-1]].to_pylist())
-        judged = [{next(ids): row for row in range(start, end)} for start, end in pairwise(bounds)]
+        ids = iter(self._doc_ids[bounds[0] : bounds[-1]].to_numpy(zero_copy_only=False))
+        judged = [dict(zip(islice(ids, end - start), count(start))) for start, end in pairwise(bounds)]
         values = values_for(self.inputs, self.queries[span.start : span.stop])
         documents = list(map(self._grouped.documents, judged)) if self._grouped else judged
         block, matrix = logger.log(values, [sorted(docs) for docs in documents])
@@ -151,10 +152,14 @@ class ExampleLog:
         index_key = checksum(cluster.transport.label, self.index.name, not backend_of(cluster).logs_named_scores)
         cache = LogCache(index_key, state and self.use_cache and checksum(state, str(engine)) or None)
         groups = groups_in(cluster, self.index.name, self.first_pass)
-        total = sum(judgments["query_id"].nunique() for judgments in self.parts)
+        sizes = [(judgments["query_id"].nunique(), len(judgments)) for judgments in self.parts]
+        total, pairs = map(sum, zip(*sizes, strict=True))
+        repeats = repeats_documents(cluster, self.index, self.first_pass, max(pairs, total * self.candidates))
         with (
-            BlockLogger(cluster, self.index, self.featureset, self.first_pass, self.candidates, cache) as logger,
-            progress.task("Logging features, by query", total) as advance,
+            BlockLogger(
+                cluster, self.index, self.featureset, self.first_pass, self.candidates, cache, repeats
+            ) as logger,
+            progress.task("Logging features", total, "queries") as advance,
         ):
             for judgments in self.parts:
                 self._counts.update(judgments.attrs.get("dropped", {}))

@@ -150,7 +150,7 @@ class Request:
         arranged = {key: part for key, part in (("collapse", self.collapse), ("sort", self.sort)) if part is not None}
         return {**self.paging, "query": query, **self.options, **arranged, **self.decorations, **rescore}
 
-    def render(self, values: JsonMapping, size: int, doc_ids: Sequence[str] = (), clause: str = "") -> str:
+    def render(self, values: JsonMapping, size: int, doc_ids: Sequence[str | int] = (), clause: str = "") -> str:
         """The body for one query's parameter values. `clause` is JSON text."""
         own = {parameters.HITS: size, parameters.DOC_IDS: doc_ids, parameters.CLAUSE: orjson.Fragment(clause)}
         return self._renderer({**values, **own})

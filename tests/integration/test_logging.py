@@ -8,11 +8,13 @@ import pytest
 import ltr_plugin
 from ltr_plugin.api.log_features import open_log
 from ltr_plugin.backends import dialects
+from ltr_plugin.backends.feature_logger import FeatureLogger, LogRequest
+from ltr_plugin.cluster import indices
 from ltr_plugin.cluster.connection import Search
 from ltr_plugin.core import mustache
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.examples import ATTRS_KEY
-from ltr_plugin.features import block_logging
+from ltr_plugin.features import block_logging, document_values
 from ltr_plugin.judgments import parts
 from ltr_plugin.local import shop
 from tests.integration.building import TITLE, features, judged, number
@@ -132,3 +134,33 @@ def test_an_interrupted_run_resumes(cluster, make_shop, shop_judgments, monkeypa
     examples, fresh = logged_afresh(cluster, index, judgments, shop.FEATURES, candidates=0)
     assert len(examples) == len(judgments)
     assert fresh == (len(judgments) - len(blocks[0].doc_ids)) * len(shop.FEATURES)
+
+
+@pytest.mark.parametrize("shards", [1, 2])
+def test_a_documents_own_features_are_logged_once(cluster, make_index, monkeypatch, shards):
+    documents = {f"d{n}": {"title": f"lamp w{n % 3}", "price": n} for n in range(9)}
+    index = make_index(documents, number_of_shards=shards)
+    judgments = pd.concat(judged(f"w{n % 3} x{n}", "d1", "d2", "gone").assign(query_id=str(n)) for n in range(9))
+    featureset, log_some, priced = features(price=number("price"), title=TITLE), FeatureLogger.log, []
+
+    def noting(logger, requests):
+        logged = log_some(logger, requests)
+        priced.extend(doc_id for part in logged for doc_id in part.doc_ids if "price" in logger._featureset.names)
+        return logged
+
+    monkeypatch.setattr(FeatureLogger, "log", noting)
+    once = log(cluster, index, judgments, featureset, cache=False, concurrency=1)
+    assert sorted(priced) == list(documents)
+    monkeypatch.setattr(document_values, "_MOST_DOCUMENTS", 0)
+    pd.testing.assert_frame_equal(once, log(cluster, index, judgments, featureset, cache=False))
+
+
+def test_a_document_that_is_rewritten_meanwhile_is_still_found(cluster, make_index):
+    index = make_index({f"d{n}": {"title": "lamp", "price": n} for n in range(3)})
+    described, request = indices.describe(cluster, index), LogRequest({"keywords": "lamp"}, ["d0", "d1", "d2"])
+    with FeatureLogger(cluster, described, features(price=number("price")), shop.FIRST_PASS, many=True) as logger:
+        logger.log([request])
+        put_documents(cluster, index, {"d1": {"title": "lamp", "price": 99}, "d2": None})
+        for _ in range(2):
+            [logged] = logger.log([request])
+            assert (logged.doc_ids, logged.values.tolist()) == (["d0", "d1"], [[0], [99]])

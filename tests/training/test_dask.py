@@ -1,6 +1,5 @@
 import socket
 import time
-from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
@@ -139,16 +138,12 @@ def test_a_lost_worker_is_an_error_and_the_cluster_stays_usable(cluster, example
     victim, killed = next(iter(cluster.workers.values())), []
     address = victim.worker_address
 
-    @contextmanager
-    def kill_in_the_first_rounds(description, total):
-        def advance(steps):
-            if not killed:
-                killed.append(time.monotonic())
-                victim.process.process._process.kill()
+    def kill_in_the_first_rounds(task, steps):
+        if not killed:
+            killed.append(time.monotonic())
+            victim.process.process._process.kill()
 
-        yield advance
-
-    monkeypatch.setattr(progress, "_display", kill_in_the_first_rounds)
+    monkeypatch.setattr(progress.Task, "advance", kill_in_the_first_rounds)
     with pytest.raises(LtrError, match=f"Lost the Dask worker at {address}"):
         train(examples, scheduler=cluster, output=tmp_path / "m.json", params={"rounds": 10**5, "patience": 10**5})
     assert not (tmp_path / "m.json").exists()

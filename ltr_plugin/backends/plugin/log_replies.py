@@ -17,8 +17,12 @@ class _Log(Struct, gc=False):
     f: list[_Entry]
 
 
+class _Logs(Struct, gc=False, array_like=True):
+    first: _Log
+
+
 class _Fields(Struct, gc=False):
-    logs: list[_Log] = field(default_factory=list, name="_ltrlog")
+    logs: _Logs | None = field(default=None, name="_ltrlog")
 
 
 class _Hit(TypedDict, total=False):

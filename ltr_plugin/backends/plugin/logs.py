@@ -13,6 +13,8 @@ from ltr_plugin.core.featureset import FeatureSet
 from ltr_plugin.core.files import dump_json
 from ltr_plugin.core.json_types import JsonMapping
 
+_NO_LOG = "a hit came back without its feature log (_ltrlog)"
+
 
 class _PluginLog:
     """`source` names the stored feature set or model whose features are logged."""
@@ -37,11 +39,11 @@ class FeatureSetLog(_PluginLog):
         super().__init__(cluster, featureset, featureset=name)
 
     def send(self, index: str, searches: Sequence[Search]) -> list[Reply]:
-        return self._cluster.msearch(index, searches, flaw=_lacks_log, shape=LogReplies)
+        return self._cluster.msearch(index, searches, flaw=_lacks_parsed_log, shape=LogReplies)
 
     def read(self, hits: Sequence[Hit], slot: int = 0) -> np.ndarray:
         width = len(self._featureset)
-        values = [entry.value for hit in hits for entry in hit["fields"].logs[0].f[:width]]
+        values = [entry.value for hit in hits for entry in hit["fields"].logs.first.f[:width]]
         return np.array(values, np.float32).reshape(-1, width)
 
     def close(self) -> None:
@@ -64,7 +66,8 @@ class ModelLog(_PluginLog):
 
 
 def _lacks_log(reply: Reply) -> str | None:
-    fields = (hit.get("fields", {}) for hit in reply["hits"]["hits"])
-    if not all("_ltrlog" in each if isinstance(each, dict) else each.logs for each in fields):
-        return "a hit came back without its feature log (_ltrlog)"
-    return None
+    return None if all("_ltrlog" in hit.get("fields", ()) for hit in reply["hits"]["hits"]) else _NO_LOG
+
+
+def _lacks_parsed_log(reply: Reply) -> str | None:
+    return None if all("fields" in hit and hit["fields"].logs for hit in reply["hits"]["hits"]) else _NO_LOG
