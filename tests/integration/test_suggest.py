@@ -1,5 +1,6 @@
 """Suggested features, run on a generated index that has every awkward kind of field."""
 
+import json
 import random
 
 import numpy as np
@@ -123,7 +124,7 @@ def test_each_back_end_gets_only_what_it_can_run(cluster, shop):
     features = suggested(cluster, shop).features
     assert any(feature.plugin_only for feature in features) == (cluster.backend == "plugin")
     assert any("script" in feature.text for feature in features) == (cluster.backend != "client")
-    assert "top_terms_50" in next(feature.text for feature in features if feature.name == "title_fuzzy")
+    assert "top_terms_10" in next(feature.text for feature in features if feature.name == "title_fuzzy")
 
 
 @pytest.mark.parametrize("text", ["", "the of", "unseenword", 't-shirt 3.5" a\\b {{x}} c++', "灯 💡", "a" * 3000])
@@ -213,3 +214,20 @@ def test_every_suggested_feature_is_served_as_it_was_logged(cluster, shop, name)
         assert served == pytest.approx(dict(zip(rows["doc_id"], rows["predicted"], strict=True)), abs=1e-4)
     if cluster.backend == "script":
         assert all(inlined(feature) for feature in featureset.features if feature.text.startswith('{"script_score'))
+
+
+@pytest.mark.backends("script", "plugin")
+def test_letters_are_read_from_any_spelling_of_the_source(cluster, engine, make_index):
+    properties = {"title": {"type": "text"}, "other": {"type": "object", "enabled": False}}
+    index = make_index({"plain": {"title": "Café lamp"}, "far": {"title": "cafélamp"}}, properties)
+    decoys = {"other": {"title": "lamp", "list": ["title", {"a": '\\"}],{'}, "\\"]}}
+    sources = {
+        "escaped": json.dumps(decoys | {"title": 'Caf\u00e9\n"lamp"'}, indent=2),
+        "listed": json.dumps({"title": ["desk", None, "café-lamp"]} | decoys),
+        "part": json.dumps({"title": "lamp", "other": {"title": "café lamp"}}),
+    }
+    for doc_id, source in sources.items():
+        engine.request("PUT", f"/{index}/_doc/{doc_id}", source.encode(), params={"refresh": "true"})
+    featureset = suggested(cluster, index).select(["title_similarity"])
+    rows = values(cluster, index, featureset, "café lamp", ["plain", *sources, "far"])
+    assert rows["title_similarity"].tolist() == [1, 1, 1, 0.5, 0]

@@ -34,6 +34,11 @@ _TEMPLATE_BYTES = 1000
 _SPARE_BYTES = 2500
 _PARTS_A_SCRIPT = 100
 _CLAMP = "float clamp(double v){return v>0?(float)v:0;}"
+# An inlined feature may keep things in its `params`, as a script may. The engine copies only the top for a segment.
+_OWN = (
+    "Map own(Map params,String key){def held=params.get(key);"
+    "if(held instanceof Map){held=new Map[]{new HashMap(held)};params.put(key,held);}return ((Map[])held)[0];}"
+)
 _RETRAIN = "Train it with `--backend script`, which fits within the limits, or use a cluster that has the LTR plugin."
 
 
@@ -122,7 +127,7 @@ def _stage_query(stage: Stage, features: Sequence[Feature], offset: float, parts
                 functions.append(f"double {name}f{place}(Map doc,Map params){{{code.source}\n}}")
             if "params" in code.source:
                 params[f"f{place}"] = code.params
-            own_params = f"(Map)params.get('f{place}')" if "params" in code.source else "null"
+            own_params = f"own(params,'f{place}')" if "params" in code.source else "null"
             functions.append(bin_function(binner, thresholds))
             reads.append(f"{binner}(clamp({readers[code.source]}(doc,{own_params})))")
         elif packs:
@@ -185,4 +190,4 @@ def _share_scripts(parts: Sequence[_Part]) -> tuple[dict[str, str], dict[int, st
 def _source(parts: dict[int, _Part]) -> str:
     calls = "".join(f"if(part=={number}){{return {part.result};}}" for number, part in parts.items())
     functions = "\n".join(part.functions for part in parts.values())
-    return f"{_CLAMP}{functions}\nint part=((Number)params.get('part')).intValue();{calls}return 0;"
+    return f"{_CLAMP}{_OWN}{functions}\nint part=((Number)params.get('part')).intValue();{calls}return 0;"

@@ -33,6 +33,6 @@ def category_features(corpus: Corpus) -> Iterator[Suggestion]:
 
 def _has(corpus: Corpus, profile: FieldProfile, value: str | bool) -> JsonObject:
     as_indexed = profile.has_doc_values and "normalizer" not in profile.field.mapping
-    if corpus.allows_scripts and backend_of(corpus.cluster).inlines_scripts and as_indexed:
+    if corpus.allows_scripts and backend_of(corpus.cluster).inlines_scripts and as_indexed and not profile.is_list:
         return scripted(_HAS_VALUE, field=profile.name, value=value)
     return constant_score({"term": {profile.name: value}})

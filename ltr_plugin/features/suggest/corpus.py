@@ -74,7 +74,10 @@ def constant_score(query: JsonMapping) -> JsonObject:
     return {"constant_score": {"filter": query}}
 
 
-def scripted(source: str, **params: Json) -> JsonObject:
-    """The shape that the script back end computes inside its trees. One source is compiled once."""
+def scripted(source: str, among: JsonObject | None = None, /, **params: Json) -> JsonObject:
+    """One source is compiled once. It runs on the matches of `among`.
+
+    Without that, it has the shape that the script back end computes inside its trees.
+    """
     script = {"source": " ".join(source.split()), "params": params}
-    return {"script_score": {"query": {"match_all": {}}, "script": script}}
+    return {"script_score": {"query": among or {"match_all": {}}, "script": script}}

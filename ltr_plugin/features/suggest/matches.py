@@ -6,7 +6,8 @@ from ltr_plugin.features.suggest.corpus import TEXT, Corpus, Suggestion, constan
 from ltr_plugin.features.suggest.profiles import FieldProfile
 
 # The default rewrite blends term statistics in an order that changes when a node restarts.
-_FUZZY = {"fuzziness": "AUTO", "fuzzy_rewrite": "top_terms_50", "prefix_length": 1}
+# One edit, from four letters up, mends most misspellings. Allowing two takes five times as long.
+_FUZZY = {"fuzziness": "AUTO:4,99", "fuzzy_rewrite": "top_terms_10", "prefix_length": 1}
 _SLOP = 5
 
 
@@ -34,7 +35,7 @@ def _strict_and_loose(corpus: Corpus, profile: FieldProfile) -> Iterator[Suggest
         note = f"Higher as the query's words lie closer together in {name}; 0 unless it has them all."
         yield on_field(profile, "proximity", near, 0.3 if main else 0.12, note)
     if main and not profile.is_long and corpus.allows_expensive_queries:
-        yield on_field(profile, "fuzzy", match(name, **_FUZZY), 0.9, f"BM25 in {name}, allowing for misspellings.")
+        yield on_field(profile, "fuzzy", match(name, **_FUZZY), 0.9, f"BM25 in {name}, allowing for one slip a word.")
         if profile.has_positions:
             note = f"BM25 in {name}, with the query's last word as the start of a word."
             yield on_field(profile, "prefix", {"match_bool_prefix": {name: TEXT}}, 0.6, note)

@@ -127,6 +127,11 @@ class FieldProfile:
         return self.words > _LONG_FIELD_WORDS
 
     @property
+    def is_list(self) -> bool:
+        """Whether documents tend to have several values."""
+        return self.counts.total() > 2 * len(self.present)
+
+    @property
     def is_key(self) -> bool:
         """Whether it identifies documents rather than describes them: a model could only memorise it."""
         words = name_words(self.field.source)

@@ -20,9 +20,11 @@ def _statistics(corpus: Corpus) -> Iterator[Suggestion]:
         note = f"The query's summed IDF in {name}: the scale of its scores there."
         yield on_field(profile, "query_idf", _match_explorer(name, "sum_classic_idf"), 0.9, note)
         if profile.has_positions and profile.field.type == "text":
-            matched = {"term_stat": {"expr": "tf > 0 ? idf : 0", "aggr": "sum", "terms": [TEXT], "fields": [name]}}
-            note = f"The summed IDF of the query words that {name} has, whatever its length."
-            yield on_field(profile, "idf_matched", matched, 1.0, note)
+            # The plugin compiles the expression in every search. On a few words, BM25 and their count say as much.
+            if corpus.long_queries:
+                matched = {"expr": "tf > 0 ? idf : 0", "aggr": "sum", "terms": [TEXT], "fields": [name]}
+                note = f"The summed IDF of the query words that {name} has, whatever its length."
+                yield on_field(profile, "idf_matched", {"term_stat": matched}, 1.0, note)
             note = f"The position of the first query word in {name}, from 1; 0 if it has none."
             yield on_field(profile, "first_position", _match_explorer(name, "min_raw_tp"), 0.4, note)
 

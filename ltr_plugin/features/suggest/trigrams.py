@@ -1,18 +1,41 @@
 """The query against a short field's own letters, without spaces or punctuation, by a script.
 
 Character trigrams match what an analyser loses: compounds (`tshirt`), model numbers, misspellings, stop words, and
-how much of the field is left over. They read a keyword's doc values. `_source` takes several times a search's time
-to read, so without a keyword there is one such feature, and only where documents are small.
+how much of the field is left over. They read a keyword's doc values. A stored document takes far longer to read, so
+without a keyword there is one such feature, for small documents whose field has a word of the query.
 """
 
 from collections.abc import Iterator
 
-from ltr_plugin.core.progress import log
-from ltr_plugin.features.suggest.corpus import TEXT, Corpus, Suggestion, on_field, scripted
+from ltr_plugin.features.suggest.corpus import TEXT, Corpus, Suggestion, match, on_field, scripted
 from ltr_plugin.features.suggest.profiles import FieldProfile
 
 _FROM_DOC_VALUES = "if (!doc.containsKey(params.field)) { return 0; } List values = doc[params.field];"
-_FROM_SOURCE = "def held = params._source[params.field]; List values = held instanceof List ? held : [held];"
+# `params._source` unpacks a whole block of documents for each hit, and `_fields` only the part that has this one.
+# That gives JSON text, in which this finds the strings under one top-level key.
+_FROM_SOURCE = """
+    String json = params._fields['_source'].value.utf8ToString();
+    List values = [];
+    int depth = 0, end = (int) Math.min(json.length(), 30000);
+    boolean isKey = true, wanted = false;
+    for (int i = 0; i < end; i++) {
+      int c = json.charAt(i);
+      if (c == 123 || c == 91) { depth++; } else if (c == 125 || c == 93) { depth--; }
+      else if (c == 44 && depth == 1) { if (wanted) { break; } isKey = true; }
+      else if (c == 34) {
+        StringBuilder read = new StringBuilder();
+        for (i++; i < end && (c = json.charAt(i)) != 34; i++) {
+          if (c == 92) {
+            c = 32;
+            if (json.charAt(++i) == 117) { c = Integer.parseInt(json.substring(i + 1, i + 5), 16); i += 4; }
+          }
+          if (isKey || wanted) { read.append((char) c); }
+        }
+        if (isKey) { wanted = read.toString() == params.field; } else if (wanted) { values.add(read.toString()); }
+        isKey = false;
+      }
+    }
+"""
 _OVERLAP = """
     String query = null;
     double best = 0;
@@ -43,7 +66,7 @@ _OVERLAP = """
 """
 _MIN_CHARACTERS = 3
 _SMALL_DOCUMENT_CHARACTERS = 4000
-_COVERS_QUERY = "The share of the query's three-letter runs that {} has."
+_IN_COMMON = "The share of three-letter runs that the query and {} have in common."
 
 
 def trigram_features(corpus: Corpus) -> Iterator[Suggestion]:
@@ -54,20 +77,22 @@ def trigram_features(corpus: Corpus) -> Iterator[Suggestion]:
     sub_field = next((profile for profile in keywords if main and profile.field.source == main.field.source), None)
     if main and sub_field:
         for suffix, of, priority, note in (
-            ("similarity", "both", 1.2, "The share of three-letter runs that the query and {} have in common."),
-            ("covers_query", "query", 0.9, _COVERS_QUERY),
+            ("similarity", "both", 1.2, _IN_COMMON),
+            ("covers_query", "query", 0.9, "The share of the query's three-letter runs that {} has."),
             ("in_query", "field", 0.8, "The share of the three-letter runs of {} that the query has."),
         ):
             overlap = scripted(_FROM_DOC_VALUES + _OVERLAP, field=sub_field.name, of=of, query=TEXT)
             yield on_field(main, suffix, overlap, priority, note.format(main.name))
-    elif main and not main.is_long and not corpus.long_queries:
-        log.info("A keyword sub-field of '%s' would make it quick to compare its letters with the query.", main.name)
-        if _is_small_source(main):
-            overlap = scripted(_FROM_SOURCE + _OVERLAP, field=main.field.source, of="query", query=TEXT)
-            yield on_field(main, "covers_query", overlap, 0.9, _COVERS_QUERY.format(main.name) + " It reads _source.")
+    elif main and not main.is_long and not corpus.long_queries and _is_small_source(main):
+        overlap = scripted(_FROM_SOURCE + _OVERLAP, match(main.name), field=main.field.source, of="both", query=TEXT)
+        note = f"{_IN_COMMON.format(main.name)} It reads _source, and is 0 unless they share a word."
+        yield on_field(main, "similarity", overlap, 1.2, note)
+    texts = {profile.name for profile in corpus.of_kind("text")}
     for profile in keywords:
         if profile is not sub_field:
-            overlap = scripted(_FROM_DOC_VALUES + _OVERLAP, field=profile.name, of="field", query=TEXT)
+            # Each value takes its time, so a list is read only where its text has a word of the query.
+            among = match(profile.field.source) if profile.is_list and profile.field.source in texts else None
+            overlap = scripted(_FROM_DOC_VALUES + _OVERLAP, among, field=profile.name, of="field", query=TEXT)
             note = f"1 if the query names a value of {profile.name}, and less if it has only part of one."
             yield on_field(profile, "in_query", overlap, 0.3 if profile.is_multi_field else 0.8, note)
 

@@ -57,10 +57,7 @@ def safe_script(script: Json, context: Context, *, is_filter: bool = False) -> J
 def safe_inlined(code: Inlined, context: Context) -> Inlined:
     """Its caller clamps the result, which takes fewer of a script's bytes."""
     script = _guarded({}, code.source, *_inputs(code.source, code.params, context), "0", clamped=False)
-    if script is None:
-        return code
-    own_copy = "params=new HashMap(params);" * ("ltr_given" in script["source"])
-    return Inlined(own_copy + script["source"], script.get("params", {}))
+    return Inlined(script["source"], script.get("params", {})) if script else code
 
 
 def _inputs(source: str, written: JsonMapping, context: Context) -> tuple[JsonObject, _Inputs]:
