@@ -53,7 +53,8 @@ OPEN = f"""
     }}
     if (end == 0 || b[at + 3] == own) {{ return 0; }}
 """
-# It splits the text as `words_of` does. A scan keeps the result in `params`, of which each segment has a copy.
+# It splits the text as `words_of` does. The result is kept in `params`, of which each segment has a copy.
+# `mask` has a bit for each hash's first byte, which tells most past queries that share no word at a glance.
 _WORDS = f"""{OPEN}
     int[] q = params.hashes;
     if (q == null) {{
@@ -67,20 +68,22 @@ _WORDS = f"""{OPEN}
         }}
         q = new int[s.size()]; k = 0;
         for (int each : s) {{ q[k++] = each; }}
-        if (params.scan != null) {{ params.hashes = q; }}
+        params.hashes = q;
     }}
     boolean good = params.side == 'good'; String asked = params.measure; boolean whole = !good || asked == 'share';
     int n = q.length; double[] tf = new double[2 * n]; double count, like, all, score, usual = b[at + (good ? 4 : 5)];
+    long mask; if (asked != 'count') {{ for (int h : q) {{ mask |= 1L << (h >> 16); }} }}
     for (at += 6; at < end && (whole || b[at + 1] > 0); at += 3 + 4 * b[at + 2]) {{
         if (b[at] == own) {{ continue; }}
         double x = (good ? b[at + 1] : 100 - b[at + 1]) / 100.0, shared, total, found;
-        for (int p = at + 3; p < at + 3 + 4 * b[at + 2]; p += 4) {{
+        int last = at + 4 * b[at + 2]; long hit; count += x;
+        for (int p = at + 3; p < last; p += 4) {{ hit |= mask >> b[p]; }}
+        for (int p = at + 3; p < last && (hit & 1) > 0; p += 4) {{
             int h = (b[p] & 255) << 16 | (b[p + 1] & 255) << 8 | b[p + 2] & 255; total += b[p + 3];
             for (int i = 0; i < n; ++i) {{
                 if (q[i] == h) {{ tf[i] += x; tf[n + i] = b[p + 3]; shared += b[p + 3]; ++found; }}
             }}
         }}
-        count += x;
         if (found > 0) {{ double s = shared / total * found / n; like += s * s * x; all += s * s; }}
     }}
     for (int i = 0; i < n; ++i) {{ score += tf[n + i] / 10 * tf[i] / (tf[i] + 0.3 + 0.9 * count / usual); }}
@@ -112,7 +115,7 @@ def cosine(key: int, parameter: str, size: int) -> JsonObject:
 
 def good_match(key: int) -> JsonObject:
     """Matches the documents that share a word with a good past query, by BM25. It visits all that have past queries."""
-    script = script_of(_WORDS, key, WORDS, text=mustache.tag(KEYWORDS), side="good", measure="bm25", scan=True)
+    script = script_of(_WORDS, key, WORDS, text=mustache.tag(KEYWORDS), side="good", measure="bm25")
     return {"script_score": {"query": {"exists": {"field": f"{FIELD}.{WORDS}"}}, "script": script, "min_score": 1e-6}}
 
 

@@ -7,6 +7,7 @@ without a keyword there is one such feature, for small documents whose field has
 
 from collections.abc import Iterator
 
+from ltr_plugin.core.progress import log
 from ltr_plugin.features.suggest.corpus import TEXT, Corpus, Suggestion, match, on_field, scripted
 from ltr_plugin.features.suggest.profiles import FieldProfile
 
@@ -87,6 +88,8 @@ def trigram_features(corpus: Corpus) -> Iterator[Suggestion]:
         overlap = scripted(_FROM_SOURCE + _OVERLAP, match(main.name), field=main.field.source, of="both", query=TEXT)
         note = f"{_IN_COMMON.format(main.name)} It reads _source, and is 0 unless they share a word."
         yield on_field(main, "similarity", overlap, 1.2, note)
+    elif main and not main.is_long and not corpus.long_queries:
+        log.info("A keyword sub-field of '%s' would let a model compare its letters with the query.", main.name)
     texts = {profile.name for profile in corpus.of_kind("text")}
     for profile in keywords:
         if profile is not sub_field:
