@@ -41,6 +41,7 @@ _HOMES = {
     "read_featureset": "io.featureset_files",
     "read_judgments": "judgments",
     "remove_features": "api.statistics",
+    "report_experiment": "api.experiments.report",
     "restore_features": "api.statistics",
     "rollback": "api.models",
     "run": "api.run.run",

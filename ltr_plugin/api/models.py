@@ -11,11 +11,12 @@ from ltr_plugin.api.connect import connect
 from ltr_plugin.cluster.connection import Cluster
 from ltr_plugin.core import progress
 from ltr_plugin.core.errors import ClusterError, InputError, LtrError, VerificationError
+from ltr_plugin.core.experiment import Experiment
 from ltr_plugin.core.files import PathLike
 from ltr_plugin.core.json_types import JsonObject
 from ltr_plugin.core.model import Model
 from ltr_plugin.core.outputs import check_outputs
-from ltr_plugin.serving import history, live, parts, removal, versions
+from ltr_plugin.serving import evidence, experiments, history, live, parts, removal, versions
 from ltr_plugin.serving.renewal import renewed
 from ltr_plugin.serving.score_check import Check, check_version
 from ltr_plugin.serving.versions import Version
@@ -43,6 +44,7 @@ class Release:
     version: Version
     previous: int | None
     comparison: "Comparison | None" = None
+    experiment: Experiment | None = None
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,7 @@ def promote(
     reference: str,
     judgments: JudgmentsLike | None = None,
     *,
+    experiment: str | None = None,
     force: bool = False,
     metric: str = "ndcg@10",
     index: str | None = None,
@@ -96,16 +99,25 @@ def promote(
     """Make `NAME@v2`, or the newest version of `NAME`, live.
 
     Unless forced, it must pass the score check again and, given judgments, be better than what is live. If only
-    more ratings could tell, those pairs go to the sheet `to_rate`.
+    more ratings could tell, those pairs go to the sheet `to_rate`. Given an `experiment`, as `NAME@e1`, it must have
+    won that, and `NAME` means its treatment. Without one, it must not have lost any.
     """
     cluster = connect(cluster)
     name, number = versions.parse_reference(reference)
     verified = [version.number for version in versions.listed(cluster, name) if version.state == versions.VERIFIED]
     if not verified:
         raise versions.no_such(cluster, name)
+    trial = experiments.find(cluster, experiment) if experiment else None
+    if trial and trial.name == name and trial.treatment:
+        number = number or versions.parse_reference(trial.treatment)[1]
     recorded, model = versions.load(cluster, name, number or verified[-1])
     found = live.history(cluster, name)
     current, earlier = next(reversed(found), None), found or history.copied(cluster, name)
+    serving = f"{name}@v{current}" if current else None
+    if trial:
+        evidence.require_win(trial, recorded.id, serving, force)
+    elif not force and current not in (None, recorded.number):
+        evidence.require_no_loss(cluster, name, recorded.id, serving)
     if earlier[-1:] == [recorded.number]:
         earlier = earlier[:-1]
     version, restored = parts.restore(cluster, recorded, model, index)
@@ -113,17 +125,16 @@ def promote(
     if current == version.number:
         if restored or not live.is_intact(cluster, version):
             live.make_live(cluster, version, earlier, replacing=found, index=index)
-        return Release(version, current)
+        return Release(version, current, experiment=trial)
     _require_sound(cluster, version, model, index, force)
     comparison = None
     if judgments is not None:
         from ltr_plugin.api.evaluation.compare import compare
 
         check_outputs([Path(to_rate)] if to_rate else [], input_paths(judgments=judgments))
-        rival = f"{name}@v{current}" if current else "first-pass"
         comparison = compare(
             judgments,
-            [rival, version.id],
+            [serving or "first-pass", version.id],
             index=index or version.index,
             metrics=metric,
             timed_queries=0,
@@ -137,7 +148,7 @@ def promote(
     if current and current not in verified and not version.rules:
         progress.log.warning("%s has no rules. Any that v%d had were lost with its record.", version.id, current)
     _switch(cluster, version, earlier, found, index)
-    return Release(version, current, comparison)
+    return Release(version, current, comparison, trial)
 
 
 def record_comparison(cluster: Cluster, version: Version, model: Model, comparison: "Comparison") -> Version:

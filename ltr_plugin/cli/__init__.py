@@ -49,6 +49,7 @@ COMMANDS = {
     "models export": "models:export",
     "models delete": "models:delete",
     "experiment start": "experiment:start",
+    "experiment report": "experiment_report:report",
     "experiment stop": "experiment:stop",
     "experiment list": "experiment:list_experiments",
 }

@@ -12,7 +12,7 @@ from ltr_plugin.cli.options import parse_pairs
 from ltr_plugin.core.json_types import JsonObject
 
 if TYPE_CHECKING:
-    from ltr_plugin.api.clicks.judgments import ClickOptions
+    from ltr_plugin.api.clicks.judgments import ClickOptions, LogOptions
 
 _SHOWN_RANKS = 10
 _BAR_WIDTH = 30
@@ -21,32 +21,38 @@ Logs = Annotated[list[Path] | None, typer.Argument(metavar="LOG", help="A table 
 
 
 @dataclass(frozen=True)
-class ClickFlags:
-    model: Annotated[str, typer.Option(help="pbm, dbn, sdbn, cascade, coec or ctr.")] = "pbm"
-    cart_weight: Annotated[float, typer.Option(help="How many plain clicks one that ends in a cart is worth.")] = 2
-    purchase_weight: Annotated[float, typer.Option(help="The same for a purchase.")] = 4
+class LogFlags:
     column: Annotated[list[str] | None, typer.Option(metavar="ROLE=NAME", help="Such as doc_id=isbn.")] = None
     action: Annotated[list[str] | None, typer.Option(metavar="NAME=KIND", help="Such as tap=click.")] = None
     since: Annotated[str | None, typer.Option(metavar="DATE", help="Leave out earlier searches.")] = None
-    query_frequency: Annotated[
-        bool, typer.Option("--query-frequency", help="Add each query's count of searches as a column.")
-    ] = False
     ubi: Annotated[bool, typer.Option("--ubi", help="Read the cluster's ubi_queries and ubi_events indices.")] = False
     ubi_index: Annotated[list[str] | None, typer.Option(help="Read this index instead. Repeatable.")] = None
 
-    def for_library(self) -> "ClickOptions":
+    def reading(self) -> "LogOptions":
         from ltr_plugin.api.clicks.judgments import UBI_INDICES
-        from ltr_plugin.clicks.grades import ActionWeights
 
         return {
-            "model": self.model,
-            "worth": ActionWeights(self.cart_weight, self.purchase_weight),
             "columns": parse_pairs(self.column, "--column takes ROLE=NAME, such as doc_id=isbn"),
             "actions": parse_pairs(self.action, "--action takes NAME=KIND, such as tap=click"),
             "since": self.since,
-            "query_frequency": self.query_frequency,
             "ubi_indices": self.ubi_index or (UBI_INDICES if self.ubi else ()),
         }
+
+
+@dataclass(frozen=True)
+class ClickFlags(LogFlags):
+    model: Annotated[str, typer.Option(help="pbm, dbn, sdbn, cascade, coec or ctr.")] = "pbm"
+    cart_weight: Annotated[float, typer.Option(help="How many plain clicks one that ends in a cart is worth.")] = 2
+    purchase_weight: Annotated[float, typer.Option(help="The same for a purchase.")] = 4
+    query_frequency: Annotated[
+        bool, typer.Option("--query-frequency", help="Add each query's count of searches as a column.")
+    ] = False
+
+    def for_library(self) -> "ClickOptions":
+        from ltr_plugin.clicks.grades import ActionWeights
+
+        worth = ActionWeights(self.cart_weight, self.purchase_weight)
+        return {**self.reading(), "model": self.model, "worth": worth, "query_frequency": self.query_frequency}
 
 
 def judgments(

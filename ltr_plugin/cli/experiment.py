@@ -7,7 +7,17 @@ import typer
 
 from ltr_plugin.cli import display
 from ltr_plugin.cli.command import Connection, Output
-from ltr_plugin.core.experiment import AB, ARM, CONTESTED, EXPERIMENT, INTERLEAVE, SWAP, TEAM, Experiment
+from ltr_plugin.core.experiment import (
+    AB,
+    ARM,
+    CONTESTED,
+    DEFAULT_MARGIN,
+    EXPERIMENT,
+    INTERLEAVE,
+    SWAP,
+    TEAM,
+    Experiment,
+)
 
 if TYPE_CHECKING:
     from ltr_plugin.api.experiments.lifecycle import Started
@@ -27,6 +37,10 @@ class StartFlags:
     ] = None
     swap: Annotated[float, typer.Option(help="Swap neighbouring hits in this share of searches, such as 0.05.")] = 0.0
     swap_only: Annotated[bool, typer.Option("--swap-only", help="No arms: only swap the live version's hits.")] = False
+    metric: Annotated[
+        str | None, typer.Option(help="What decides: click_through, clicks, reciprocal_rank, carts or purchases.")
+    ] = None
+    margin: Annotated[float, typer.Option(help="Its smallest relative change that matters.")] = DEFAULT_MARGIN
     index: Annotated[str | None, typer.Option(help="Default: the index that the version was uploaded for.")] = None
     force: Annotated[bool, typer.Option("--force", help="Even if features moved, or the exclusions differ.")] = False
 
@@ -58,13 +72,25 @@ def list_experiments(
     from ltr_plugin.api.experiments.lifecycle import list_experiments
 
     found = list_experiments(name, cluster=cluster)
-    columns = ["Experiment", "Method", "Control", "Treatment", "Share", "Swaps", "Started", "Stopped", "State"]
+    columns = [
+        "Experiment",
+        "Method",
+        "Control",
+        "Treatment",
+        "Share",
+        "Swaps",
+        "Started",
+        "Stopped",
+        "State",
+        "Verdict",
+    ]
     rows = [
         [
             *(each.id, _METHODS[each.method], each.control, each.treatment),
             *(_percent(share) if share else None for share in (each.share, each.swap_share)),
             *(time and time[:16].replace("T", " ") for time in (each.started, each.stopped)),
             each.reason or "running",
+            each.report and each.report["outcome"].replace("_", " "),
         ]
         for each in found
     ]

@@ -79,6 +79,9 @@ def promote(
     cluster: Connection,
     version: Number = None,
     judgments: Annotated[Path | None, typer.Option(help="Promote only if it beats the live version on these.")] = None,
+    experiment: Annotated[
+        str | None, typer.Option(metavar="NAME[@eN]", help="Promote only if it beat the live version in this.")
+    ] = None,
     metric: Annotated[str, typer.Option(help="What to compare by.")] = "ndcg@10",
     index: CheckedIndex = None,
     force: Force = False,
@@ -88,7 +91,16 @@ def promote(
 
     reference = _versioned(reference, version)
     return _released(
-        promote(reference, judgments, force=force, metric=metric, index=index, to_rate=free_sheet(), cluster=cluster)
+        promote(
+            reference,
+            judgments,
+            experiment=experiment,
+            force=force,
+            metric=metric,
+            index=index,
+            to_rate=free_sheet(),
+            cluster=cluster,
+        )
     )
 
 
@@ -139,7 +151,7 @@ def _figure(figure: JsonObject | None, key: str, model_labelled: bool) -> str | 
 
 
 def _released(release: "Release") -> Output:
-    version, comparison = release.version, release.comparison
+    version, comparison, experiment = release.version, release.comparison, release.experiment
     was = (
         "it already was"
         if release.previous == version.number
@@ -151,7 +163,10 @@ def _released(release: "Release") -> Output:
     def show() -> None:
         if comparison:
             display.line(comparison.verdict)
+        if experiment and experiment.report:
+            display.line(experiment.told)
         display.line(f"{version.id} is live; {was} (back end: {version.backend}).")
 
     data = {"name": version.name, "version": version.number, "previous": release.previous, "backend": version.backend}
-    return Output(data | {"comparison": comparison and comparison.to_dict()}, show)
+    data |= {"comparison": comparison and comparison.to_dict()}
+    return Output(data | {"experiment": experiment and {"id": experiment.id, "report": experiment.report}}, show)

@@ -50,7 +50,7 @@ def flat_events(table: Table, actions: Actions) -> Events:
     rows = slice(None) if used.all() else np.flatnonzero(used)
     time = _times(columns["timestamp"]) if "timestamp" in columns else None
     if "clicked" not in columns:
-        query = _filled_in(query, search)
+        query = _with_searches_query(query, search)
     elif time is not None and "search_id" in columns and name_key(columns["search_id"].name).startswith("sess"):
         search = _searches_of_sessions(search, time)
     if user := marks.get(USER) or marks.get(CLIENT):  # ids may count each user's searches, or each file's
@@ -111,19 +111,22 @@ def _names_searches(ids: np.ndarray, rank: np.ndarray) -> bool:
     return bool((ids >= 0).all() and np.diff(np.sort(ids.astype(np.int64) * (MAX_RANK + 1) + rank)).all())
 
 
-def _filled_in(column: Factorized, search: np.ndarray) -> Factorized:
-    """An event with no value takes that of its search, if the search has only one."""
-    known = (column.codes >= 0) & (search >= 0)
+def _with_searches_query(query: Factorized, search: np.ndarray) -> Factorized:
+    """An event with no query takes that of its search, if the search has only one."""
+    known = (query.codes >= 0) & (search >= 0)
     of_search = np.full(search.max() + 2, -1, np.int32)
-    of_search[search[known]] = column.codes[known]
-    of_search[search[known & (of_search[search] != column.codes)]] = -1
-    return Factorized(np.where(known, column.codes, of_search[search]), column.values)
+    of_search[search[known]] = query.codes[known]
+    of_search[search[known & (of_search[search] != query.codes)]] = -1
+    return Factorized(np.where(known, query.codes, of_search[search]), query.values)
 
 
 def _searches_of_users(search: np.ndarray, user: Factorized, shown: np.ndarray) -> np.ndarray:
     """An id whose pages were shown to several users names a search of each."""
-    viewer = _filled_in(Factorized(np.where(shown, user.codes, -1), user.values), search).codes
-    return pd.factorize(search.astype(np.int64) * (len(user.values) + 1) + np.where(viewer < 0, user.codes, viewer))[0]
+    named = shown & (user.codes >= 0) & (search >= 0)
+    viewer = np.full(search.max() + 2, -1, np.int32)
+    viewer[search[named]] = user.codes[named]
+    is_shared = np.isin(search, search[named & (viewer[search] != user.codes)])
+    return pd.factorize(search.astype(np.int64) * (len(user.values) + 1) + np.where(is_shared, user.codes, -1))[0]
 
 
 def _searches_of_sessions(session: np.ndarray, time: np.ndarray) -> np.ndarray:

@@ -2,12 +2,15 @@
 
 import hashlib
 import math
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 
 from ltr_plugin.core.json_types import JsonMapping, JsonObject
 
 AB, INTERLEAVE, SWAP = "ab", "interleave", "swap"
 FIRST_PASS_ARM = "first-pass"
+# What a report can say of the treatment.
+BETTER, WORSE, SAME, NEEDS_TRAFFIC, BROKEN_SPLIT = "better", "worse", "same", "needs_traffic", "broken_split"
+DEFAULT_MARGIN = 0.01
 
 MARKS = "ltr"
 """The key of the marks, in a reply and in a hit. A log's columns and UBI's attributes are named as the marks are."""
@@ -21,7 +24,8 @@ class Experiment:
 
     `share` is that of the users who get the treatment, or an interleaved list. `swap_share` is that of the searches
     in which neighbours are swapped. `live` is the version that was live at the start, and `reason` why it stopped.
-    An A/B test `has_templates` unless the library rescores an arm.
+    An A/B test `has_templates` unless the library rescores an arm. `metric` decides, and `margin` is its smallest
+    relative change that matters. `report` sums up the latest report.
     """
 
     name: str
@@ -37,6 +41,9 @@ class Experiment:
     stopped: str | None = None
     reason: str | None = None
     has_templates: bool = True
+    metric: str | None = None
+    margin: float = DEFAULT_MARGIN
+    report: JsonObject | None = field(default=None, compare=False)
 
     @property
     def id(self) -> str:
@@ -54,6 +61,15 @@ class Experiment:
     @property
     def versions(self) -> list[str]:
         return [arm for arm in self.arms if arm != FIRST_PASS_ARM]
+
+    @property
+    def winner(self) -> str | None:
+        """The arm that the latest report found better."""
+        return {BETTER: self.treatment, WORSE: self.control}.get(self.report["outcome"]) if self.report else None
+
+    @property
+    def told(self) -> str:
+        return f"{self.id}, as reported at {self.report['reported']}: {self.report['verdict']}" if self.report else ""
 
     def template(self, arm: str) -> str:
         """The id of the arm's stored template."""

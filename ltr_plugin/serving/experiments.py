@@ -115,6 +115,17 @@ def stop(cluster: Cluster, experiment: Experiment, reason: str) -> Experiment:
     return find(cluster, experiment.id)
 
 
+def record_report(cluster: Cluster, experiment: Experiment, summary: JsonObject) -> bool:
+    """Keep a report's verdict in place of the last. False if the records cannot be written."""
+    report, key = summary | {"reported": now()}, (experiment.name, experiment.number)
+
+    def with_report(entries: list[JsonObject]) -> list[JsonObject]:
+        return [each | {"report": report} if (each["name"], each["number"]) == key else each for each in entries]
+
+    records.if_writable(cluster, lambda each: _change(each, with_report))
+    return find(cluster, experiment.id).report == report
+
+
 def now() -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
 

@@ -61,16 +61,21 @@ class ClickJudgments:
         }
 
 
-class ClickOptions(TypedDict, total=False):
-    """How to read a click log and grade it. docs/clicks.md describes them."""
+class LogOptions(TypedDict, total=False):
+    """How to read a click log. docs/clicks.md describes them."""
 
-    model: str
-    worth: ActionWeights
     columns: Mapping[str, str] | None
     actions: Mapping[str, str] | None
     since: DateLike | None
-    query_frequency: bool
     ubi_indices: Sequence[str]
+
+
+class ClickOptions(LogOptions, total=False):
+    """And how to grade it."""
+
+    model: str
+    worth: ActionWeights
+    query_frequency: bool
 
 
 def judgments_from_clicks(
@@ -120,7 +125,7 @@ def judge_clicks(clicks: ClickLog, options: ClickOptions, frequencies: ClickLog)
     return ClickJudgments(judgments, model, bias, scores, counts, clicks.skipped, warnings)
 
 
-def load_clicks(log: Source | None, options: ClickOptions, cluster: ClusterLike, marked: bool = False) -> ClickLog:
+def load_clicks(log: Source | None, options: LogOptions, cluster: ClusterLike, marked: bool = False) -> ClickLog:
     since, actions, ubi_indices = options.get("since"), options.get("actions"), options.get("ubi_indices")
     start = None if since is None else instant(since, "--since")
     if not ubi_indices:

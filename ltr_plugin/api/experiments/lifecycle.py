@@ -12,9 +12,11 @@ from ltr_plugin.cluster import indices, scripts
 from ltr_plugin.cluster.connection import Cluster
 from ltr_plugin.cluster.warming import warm
 from ltr_plugin.core.errors import InputError, LtrError
-from ltr_plugin.core.experiment import AB, FIRST_PASS_ARM, INTERLEAVE, SWAP, Experiment
+from ltr_plugin.core.experiment import AB, DEFAULT_MARGIN, FIRST_PASS_ARM, INTERLEAVE, SWAP, Experiment
 from ltr_plugin.core.json_types import JsonObject
 from ltr_plugin.embeddings.query_values import parameters_to_send
+from ltr_plugin.evaluation.online.metrics import primary_metric
+from ltr_plugin.evaluation.online.outcomes import checked_margin
 from ltr_plugin.serving import claims, experiments, history, live, parts, versions
 from ltr_plugin.serving.first_pass_arm import first_pass_template
 
@@ -41,6 +43,8 @@ def start_experiment(
     share: float | None = None,
     swap: float = 0.0,
     swap_only: bool = False,
+    metric: str | None = None,
+    margin: float = DEFAULT_MARGIN,
     index: str | None = None,
     force: bool = False,
     cluster: ClusterLike = None,
@@ -50,6 +54,7 @@ def start_experiment(
     It runs `against` another version or `first-pass`: by default the live version or, failing that, the first pass.
     `share` is that of the users who get it (half), or an interleaved list (all). `swap` is the share of searches in
     which neighbouring hits change places. With `swap_only` there are no arms, and whichever version is live serves.
+    `metric` will decide, and `margin` is its smallest relative change that matters.
     """
     method = SWAP if swap_only else INTERLEAVE if interleave else AB
     if swap_only and (against or interleave or share is not None or "@" in reference or not swap):
@@ -58,11 +63,12 @@ def start_experiment(
         )
     share = share if share is not None else 0.5 if method == AB else 1.0
     _check_shares(method, share, swap)
+    metric, margin = None if swap_only else primary_metric(metric, interleave), checked_margin(margin)
     cluster, (name, _) = connect(cluster), versions.parse_reference(reference)
     experiments.require_none_running(cluster, name)
     current = history.live_number(cluster, name)
     control, treatment = (None, None) if swap_only else chosen_arms(cluster, reference, against, current)
-    draft = Experiment(name, 0, "", method, control, treatment, share, swap, current)
+    draft = Experiment(name, 0, "", method, control, treatment, share, swap, current, metric=metric, margin=margin)
     loaded = [live.resolve(cluster, each) for each in draft.versions or [name]]
     index = index or loaded[-1][0].index
     if draft.arms:

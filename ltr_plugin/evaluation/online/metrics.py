@@ -5,29 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-# An action counts a hit's steps: a click, a cart, a purchase.
-_CART, _PURCHASE = 2, 3
-
-
-@dataclass(frozen=True)
-class Clicks:
-    """One entry a clicked hit, ordered by search and then by rank, which counts from 0."""
-
-    searches: int
-    search: np.ndarray
-    rank: np.ndarray
-    action: np.ndarray
-
-    def __getitem__(self, hits: np.ndarray) -> "Clicks":
-        return Clicks(self.searches, self.search[hits], self.rank[hits], self.action[hits])
-
-    def count(self, action: int = 1) -> np.ndarray:
-        return np.bincount(self.search[self.action >= action], minlength=self.searches)
-
-    def first(self, values: np.ndarray) -> np.ndarray:
-        """The value of each search's highest click, or 0."""
-        highest = np.diff(self.search, prepend=-1) > 0
-        return np.bincount(self.search[highest], values[highest], self.searches)
+from ltr_plugin.core.errors import InputError, choose
+from ltr_plugin.core.experiment_sample import Clicks, Sample
 
 
 @dataclass(frozen=True)
@@ -37,14 +16,37 @@ class Metric:
     label: str
     value: Callable[[Clicks], np.ndarray]
     needs_click: bool = False
-    lower_is_better: bool = False
+
+    def observe(self, sample: Sample) -> np.ndarray:
+        """Four rows of a number a search: the control's value, the treatment's, and whether it counts for each.
+
+        An interleaved search counts for both sides, and so does a click on a hit that they agreed on.
+        """
+        if sample.sides is not None:
+            values = [self.value(sample.clicks[sample.sides != other]) for other in (1, 0)]
+            return np.vstack([values, np.ones((2, len(sample)))])
+        value = self.value(sample.clicks)
+        counted = (sample.arm == np.arange(2)[:, None]) & (value > 0 if self.needs_click else True)
+        return np.vstack([value * counted, counted]).astype(float)
 
 
 METRICS = {
     "click_through": Metric("click-through", lambda clicks: clicks.count() > 0),
     "clicks": Metric("clicks a search", Clicks.count),
-    "first_click": Metric("rank of the first click", lambda clicks: clicks.first(clicks.rank + 1), True, True),
+    "first_click": Metric("rank of the first click", lambda clicks: clicks.first(clicks.rank + 1), needs_click=True),
     "reciprocal_rank": Metric("reciprocal rank of the first click", lambda clicks: clicks.first(1 / (clicks.rank + 1))),
-    "carts": Metric("carts a search", lambda clicks: clicks.count(_CART)),
-    "purchases": Metric("purchases a search", lambda clicks: clicks.count(_PURCHASE)),
+    "carts": Metric("carts a search", lambda clicks: clicks.count(2)),
+    "purchases": Metric("purchases a search", lambda clicks: clicks.count(3)),
 }
+
+
+def primary_metric(name: str | None, is_interleaved: bool) -> str:
+    """The name of the metric that decides."""
+    if name is None:
+        return "clicks" if is_interleaved else "reciprocal_rank"
+    if choose(METRICS, name, "metric").needs_click:
+        raise InputError(
+            f"{name} cannot decide, since a ranker that loses its lower clicks would win. Use reciprocal_rank, "
+            "which also counts the searches with no click."
+        )
+    return name
