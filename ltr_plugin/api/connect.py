@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
@@ -22,8 +22,11 @@ if TYPE_CHECKING:
     from elasticsearch import Elasticsearch
     from opensearchpy import OpenSearch
 
+    from ltr_plugin.api.arguments.types import ClusterLike
+
 DEFAULT_URL = "http://localhost:9200"
 READ_SECONDS = 120.0
+_OWN, _TO = "LTR_", "LTR_TO_"
 _SERVERLESS_HOST = re.compile(r"(?i)\.aoss\.(amazonaws\.com|[\w-]+\.on\.aws)\b")
 _STORE_NAME = re.compile(r"(?!(features?|feature_sets?|models?)$)[a-z0-9][a-z0-9_.-]{0,200}")
 
@@ -58,6 +61,21 @@ def connect(
     With none, it is LTR_URL, else the local node if it runs, else localhost:9200. `ConnectionSettings` lists the
     settings. A client or a Cluster keeps its own credentials, TLS and proxy. `ask` is asked for a missing password.
     """
+    return _connect(url, ask, settings, _OWN)
+
+
+def connect_destination(
+    url: "ClusterLike", *, ask: Callable[[str], str | None] = lambda question: None, backend: str | None = None
+) -> Cluster:
+    """A second cluster. Its credentials, TLS, back end and store are read from LTR_TO_ variables, and no others."""
+    if not (url.strip() if isinstance(url, str) else url):
+        raise InputError("Name the destination with --to.")
+    return _connect(url, lambda question: ask(question.replace("cluster", "destination")), {"backend": backend}, _TO)
+
+
+def _connect(
+    url: "ClusterLike", ask: Callable[[str], str | None], settings: ConnectionSettings, prefix: str
+) -> Cluster:
     if unknown := settings.keys() - ConnectionSettings.__annotations__.keys():
         raise TypeError(f"connect() got an unexpected keyword argument '{min(unknown)}'")
     if callable(url) and not isinstance(url, type):  # the command line connects only once it has to
@@ -65,11 +83,13 @@ def connect(
     if isinstance(url, Cluster):
         return _adjusted(url, settings)
     read_seconds = _amount("timeout_seconds", settings.get("timeout_seconds")) or READ_SECONDS
-    transport = _transport(_setting("url", url), _access(settings, ask), read_seconds)
+    transport = _transport(_setting("url", url), _access(settings, ask, prefix), read_seconds)
     if _SERVERLESS_HOST.search(transport.label):
         raise UnsupportedError(f"Cannot use {transport.label}: {NO_SERVERLESS}")
-    backend, store = _setting("backend", settings.get("backend")), _store(_setting("store", settings.get("store")))
-    return Cluster(transport, backend, store, _pacer(settings.get("retry_seconds"), settings.get("rate_limit")), HOOKS)
+    backend, store = (_setting(name, settings.get(name), prefix) for name in ("backend", "store"))
+    return Cluster(
+        transport, backend, _store(store), _pacer(settings.get("retry_seconds"), settings.get("rate_limit")), HOOKS
+    )
 
 
 def _adjusted(cluster: Cluster, settings: ConnectionSettings) -> Cluster:
@@ -96,24 +116,26 @@ def _transport(target: object, access: Access, read_seconds: float) -> Transport
     return client_transport(target)
 
 
-def _access(settings: ConnectionSettings, ask: Callable[[str], str | None]) -> Access:
+def _access(settings: ConnectionSettings, ask: Callable[[str], str | None], prefix: str) -> Access:
     """A way of signing in that is given hides those of the environment."""
+    setting = partial(_setting, prefix=prefix)
     given: dict[str, Any] = {name: settings.get(name) for name in ("user", "api_key", "token", "aws_region")}
     if not any(given.values()):
-        given = {name: _setting(name) for name in given}
-    given |= {name: _path(_setting(name, settings.get(name))) for name in ("ca_cert", "client_cert", "client_key")}
+        given = {name: setting(name) for name in given}
+    given |= {name: _path(setting(name, settings.get(name))) for name in ("ca_cert", "client_cert", "client_key")}
     return Access(
         **given,
-        password=_setting("password", settings.get("password")),
-        aws_service=_setting("aws_service") or "es",
-        client_key_password=_setting("client_key_password"),
-        insecure=str(_setting("insecure", settings.get("insecure"))).lower() in ("1", "true", "yes", "on"),
+        password=setting("password", settings.get("password")),
+        aws_service=setting("aws_service") or "es",
+        client_key_password=setting("client_key_password"),
+        insecure=str(setting("insecure", settings.get("insecure"))).lower() in ("1", "true", "yes", "on"),
         ask=cache(ask),
+        variables=prefix,
     )
 
 
-def _setting(name: str, given: object = None) -> Any:
-    return (os.environ.get(f"LTR_{name.upper()}") or None) if given is None else given
+def _setting(name: str, given: object = None, prefix: str = _OWN) -> Any:
+    return (os.environ.get(prefix + name.upper()) or None) if given is None else given
 
 
 def _path(text: PathLike | None) -> Path | None:

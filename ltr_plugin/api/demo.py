@@ -29,7 +29,7 @@ from ltr_plugin.local.shop.judging import judgments_of
 from ltr_plugin.serving import versions
 
 NAME = "ltr-demo"
-_MARK = {"generated_by": "ltr-plugin demo"}
+MARK = {"generated_by": "ltr-plugin demo"}
 _SHOWN_HITS = 8
 
 GradedTitle = tuple[str, float | None]
@@ -83,12 +83,12 @@ def _load_afresh(cluster: Cluster, documents: list[JsonObject]) -> None:
     """Replace the index and models of an earlier demo, and nothing else."""
     members = new_index.existing(cluster, NAME) or {}
     earlier = versions.listed(cluster, NAME)
-    foreign = any(member["mappings"].get("_meta") != _MARK for member in members.values())
+    foreign = any(member["mappings"].get("_meta") != MARK for member in members.values())
     if foreign or any(version.index != NAME for version in earlier):
         raise InputError(f"The cluster has an index or model '{NAME}' that the demo did not make. Use another cluster.")
     if earlier:
         delete_model(NAME, everything=True, cluster=cluster)
-    mapping = {"mappings": variants.MAPPING["mappings"] | {"_meta": _MARK}}
+    mapping = {"mappings": variants.MAPPING["mappings"] | {"_meta": MARK}}
     index_documents(documents, NAME, mapping=mapping, replace=bool(members), concurrency=1, cluster=cluster)
 
 

@@ -4,8 +4,9 @@ Connecting imports every back end, and must not load pandas. So each imports its
 """
 
 import math
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
@@ -31,6 +32,11 @@ if TYPE_CHECKING:
 STORED_SCRIPTS = GuardedRoute(
     "/_scripts/", "cluster:admin/script/*", "Stored scripts and templates need {}", instead="--backend client"
 )
+
+
+def is_model_id(name: str, stems: Collection[str]) -> bool:
+    stem, _, token = name.rpartition("-")
+    return stem in stems and bool(re.fullmatch(r"[0-9a-f]{12}", token))
 
 
 class Backend(ABC):
@@ -138,6 +144,14 @@ class Backend(ABC):
     def remove(self, cluster: Cluster, part_ids: Sequence[str]) -> None:
         """Remove parts that no record lists."""
         raise NotImplementedError
+
+    def own_parts(self, cluster: Cluster, stems: Collection[str]) -> list[str]:
+        """All that we have stored, whether or not a record lists it. A `model_id` starts with one of the `stems`."""
+        return []
+
+    def is_temporary(self, part_id: str) -> bool:
+        """Whether it is stored only for the length of a command, and so has no record."""
+        return False
 
     def parts_called_by(self, template: str) -> list[tuple[str, str]]:
         """The (kind, id) of the parts that can be told from a template whose record is lost."""

@@ -63,7 +63,7 @@ def _taken(group: type[Group], arguments: dict[str, Any]) -> Group:
     return group(**{each.name: arguments.pop(each.name) for each in _options(group)})
 
 
-def _ask(question: str) -> str | None:
+def ask(question: str) -> str | None:
     return getpass.getpass(question) if sys.stdin.isatty() else None
 
 
@@ -104,7 +104,7 @@ def command(function: Callable[..., Output]) -> Callable[..., None]:
         for name, group in groups.items():
             arguments[name] = _taken(group, arguments)
         if "cluster" in own:
-            connect = functools.partial(_connect, ask=_ask, **{name: arguments.pop(name) for name in _CLUSTER_OPTIONS})
+            connect = functools.partial(_connect, ask=ask, **{name: arguments.pop(name) for name in _CLUSTER_OPTIONS})
             unmade = {LazyConnection: functools.cache(connect), Connector: connect}
             arguments["cluster"] = unmade.get(own["cluster"].annotation) or connect()
         return function(**arguments)

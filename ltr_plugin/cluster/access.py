@@ -17,7 +17,10 @@ from ltr_plugin.core.redaction import keep_headers_secret, keep_secret, redacted
 
 @dataclass(frozen=True)
 class Access:
-    """`ask` is given a question and returns a secret that is needed and missing, or None."""
+    """`ask` is given a question and returns a secret that is needed and missing, or None.
+
+    `variables` is how the names of the environment's settings begin, for messages.
+    """
 
     user: str | None = None
     password: str | None = field(default=None, repr=False)
@@ -31,6 +34,7 @@ class Access:
     client_key_password: str | None = field(default=None, repr=False)
     insecure: bool = False
     ask: Callable[[str], str | None] = field(default=lambda question: None, repr=False)
+    variables: str = "LTR_"
 
     def __post_init__(self) -> None:
         keep_secret(self.password, self.api_key, self.token, self.client_key_password)
@@ -47,7 +51,7 @@ class Access:
         }
         given = [way for way, value in ways.items() if value]
         if len(given) > 1:
-            raise InputError(f"Both {given[0]} and {given[1]} are set. Keep one.")
+            raise InputError(f"Both {given[0]} and {given[1]} are set. Keep one.".replace("LTR_", self.variables))
         return given[0].partition(" (")[0] if given else None
 
     @property
@@ -70,11 +74,13 @@ class Access:
     def _authorization(self) -> str:
         if self.user:
             if (password := self.password or self.ask("Password for the cluster: ")) is None:
-                raise InputError("A user is given, but no password. Set LTR_PASSWORD, or run in a terminal to type it.")
+                raise InputError(
+                    f"A user is given, but no password. Set {self.variables}PASSWORD, or run in a terminal to type it."
+                )
             return basic_authorization(self.user, password)
-        scheme, variable = ("ApiKey", "LTR_API_KEY") if self.api_key else ("Bearer", "LTR_TOKEN")
+        scheme, variable = ("ApiKey", "API_KEY") if self.api_key else ("Bearer", "TOKEN")
         secret = str(self.api_key or self.token).strip().removeprefix(f"{scheme} ")
-        _check_fits_header(variable, secret)
+        _check_fits_header(self.variables + variable, secret)
         return f"{scheme} {_base64(secret) if self.api_key and ':' in secret else secret}"
 
     def tls(self) -> ssl.SSLContext:

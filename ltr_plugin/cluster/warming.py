@@ -4,17 +4,18 @@ Storing a script caches nothing. Each node compiles on first use, from a small a
 exact text. So searches with that text leave nothing to compile for a stored template that is then given it.
 """
 
-import uuid
 from collections.abc import Mapping, Sequence
 
 from ltr_plugin.cluster import scripts
 from ltr_plugin.cluster.connection import Cluster, Search
+from ltr_plugin.cluster.dated_ids import dated_id
 from ltr_plugin.cluster.indices import Index
 from ltr_plugin.core.errors import ClusterError
 from ltr_plugin.core.json_types import JsonMapping
 
 # A preference picks one copy of each shard by its hash. This many for each copy miss one about once in 100,000 times.
 _PREFERENCES_A_COPY = 12
+TRIAL_PREFIX = "ltr-plugin-warming-"
 
 
 def warm(cluster: Cluster, index: Index, source: str, requests: Sequence[JsonMapping]) -> None:
@@ -24,7 +25,7 @@ def warm(cluster: Cluster, index: Index, source: str, requests: Sequence[JsonMap
     except ClusterError as error:
         if "cannot execute [inline] scripts" not in str(error):
             raise
-        trial_id = f"ltr-plugin-warming-{uuid.uuid4().hex}"
+        trial_id = dated_id(TRIAL_PREFIX)
         try:
             scripts.put_template(cluster, trial_id, source)
             _search(cluster, index, {"id": trial_id}, requests)

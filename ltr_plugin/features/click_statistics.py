@@ -1,6 +1,6 @@
 """Putting a log's click statistics in an index."""
 
-import uuid
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
@@ -8,10 +8,13 @@ from ltr_plugin.clicks.history import document_histories
 from ltr_plugin.clicks.log import ClickLog
 from ltr_plugin.clicks.models import pbm
 from ltr_plugin.cluster.connection import Cluster
+from ltr_plugin.cluster.dated_ids import dated_id
 from ltr_plugin.cluster.indices import Index
+from ltr_plugin.cluster.scrolling import scroll
 from ltr_plugin.core.click_fields import FIELD, QUERIES, WRITE_FIELD
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.json_types import Json
+from ltr_plugin.core.progress import log
 from ltr_plugin.features import behaviour
 from ltr_plugin.features.behaviour import Span
 from ltr_plugin.features.statistics import Statistics, Write, Written, written
@@ -23,14 +26,35 @@ def statistics_written(
     cluster: Cluster, index: Index, history: ClickLog, span: Span
 ) -> AbstractContextManager[Written]:
     """The span is marked incomplete meanwhile, so a process that is killed cannot cause a leak."""
-    _check_mapping(index)
     histories = {doc_id: (rate, queries) for doc_id, rate, queries in document_histories(history, pbm.fit(history))}
-    token = uuid.uuid4().hex[:12]
+    token = dated_id()
 
     def value_of(doc_id: str, _: Json) -> Json:
         return behaviour.stored_value(token, *histories[doc_id]) if doc_id in histories else None
 
-    write = Write(histories, value_of, behaviour.PROPERTIES, replace(span, complete=False).to_dict(), span.to_dict())
+    return _written(cluster, index, histories, value_of, span)
+
+
+def statistics_copied(source: Cluster, old: Index, cluster: Cluster, index: Index) -> AbstractContextManager[Written]:
+    """Write those of an index in another cluster."""
+    if not (span := behaviour.span_of({"_meta": old.meta})) or not span.complete:
+        raise InputError(
+            f"Neither '{old.name}' nor the destination's '{index.name}' has the click statistics that the model reads. "
+            "Write them with `features from-clicks LOG --refresh`."
+        )
+    pages = scroll(source, old.name, CLICKS.holders, [FIELD], old.window_limit)
+    values = {hit["_id"]: hit["_source"][FIELD] for hits in pages for hit in hits}
+    log.warning(
+        f"The documents of '{index.name}' get `{FIELD}`, with query texts. Keep it out of hits that you pass on."
+    )
+    return _written(cluster, index, values, lambda doc_id, _: values.get(doc_id), span)
+
+
+def _written(
+    cluster: Cluster, index: Index, doc_ids: Collection[str], value_of: Callable[[str, Json], Json], span: Span
+) -> AbstractContextManager[Written]:
+    _check_mapping(index)
+    write = Write(doc_ids, value_of, behaviour.PROPERTIES, replace(span, complete=False).to_dict(), span.to_dict())
     return written(cluster, index, CLICKS, write)
 
 

@@ -11,6 +11,7 @@ import msgspec
 from ltr_plugin.cluster import large_records, records, sampling
 from ltr_plugin.cluster.connection import Cluster
 from ltr_plugin.cluster.indices import Index
+from ltr_plugin.cluster.scrolling import scroll
 from ltr_plugin.core.errors import UnsupportedError
 from ltr_plugin.core.json_types import Json, JsonObject
 from ltr_plugin.core.past_fields import FIELD, VECTORS, WORDS
@@ -64,6 +65,13 @@ def sets_written(
     return written(cluster, index, PAST_QUERIES, Write(doc_ids, value_of, properties))
 
 
+def tags_in(cluster: Cluster, index: Index) -> set[bytes]:
+    """Those of the sets that its documents hold."""
+    pages = scroll(cluster, index.name, PAST_QUERIES.holders, [FIELD], index.window_limit)
+    fields = (hit["_source"].get(FIELD, {}) for hits in pages for hit in hits)
+    return {base64.b64decode(value[:4]) for each in fields for values in each.values() for value in values}
+
+
 def begin_copy(cluster: Cluster, key: int, values: Values) -> None:
     """Until `end_copy`, the set counts as in use, though no version reads it yet."""
     _note(cluster, key, time.time())
@@ -75,7 +83,7 @@ def end_copy(cluster: Cluster, key: int) -> None:
 
 
 def in_running_use(cluster: Cluster) -> set[int]:
-    return {key for key, began in _copies(cluster).items() if time.time() - began < _LONGEST_RUN_SECONDS}
+    return {key for key, began in copies(cluster).items() if time.time() - began < _LONGEST_RUN_SECONDS}
 
 
 def read_copy(cluster: Cluster, key: int) -> Values | None:
@@ -84,12 +92,16 @@ def read_copy(cluster: Cluster, key: int) -> Values | None:
 
 
 def delete_copies(cluster: Cluster, kept: Collection[int]) -> None:
-    for key in _copies(cluster).keys() - {*kept, *in_running_use(cluster)}:
-        large_records.delete(cluster, f"{_COPIES}:{key}")
-        _note(cluster, key, None)
+    for key in copies(cluster).keys() - {*kept, *in_running_use(cluster)}:
+        delete_copy(cluster, key)
 
 
-def _copies(cluster: Cluster) -> dict[int, float]:
+def delete_copy(cluster: Cluster, key: int) -> None:
+    large_records.delete(cluster, f"{_COPIES}:{key}")
+    _note(cluster, key, None)
+
+
+def copies(cluster: Cluster) -> dict[int, float]:
     """Each copy's key, and when its run began: 0 if that has ended."""
     return dict((records.get(cluster, _COPIES) or {}).get("copies", ()))
 

@@ -6,7 +6,7 @@ one record instead. For the others, that record holds a copy, in case the templa
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from ltr_plugin.cluster import records, scripts
 from ltr_plugin.cluster.connection import Cluster
@@ -29,6 +29,18 @@ def history(cluster: Cluster, name: str) -> list[int]:
 
 def live_number(cluster: Cluster, name: str) -> int | None:
     return next(reversed(history(cluster, name)), None)
+
+
+def before_rollback(served: Sequence[int], usable: Collection[int]) -> list[int]:
+    """The history as a rollback would leave it. It is empty if no earlier version is `usable`."""
+    earlier = list(served[:-1])
+    while earlier and (earlier[-1] not in usable or earlier[-1] == served[-1]):
+        earlier.pop()
+    return earlier
+
+
+def is_marked(source: str) -> bool:
+    return bool(_MARK.match(source))
 
 
 def copied(cluster: Cluster, name: str) -> list[int]:

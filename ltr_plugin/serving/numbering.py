@@ -20,19 +20,19 @@ def unused(cluster: Cluster, name: str) -> Iterator[int]:
         *history.history(cluster, name),
         *history.copied(cluster, name),
         *(int(match[1]) for match in map(own_template.fullmatch, scripts.ids(cluster) or ()) if match),
-        _highest_deleted(cluster, name) or 0,
+        highest_deleted(cluster, name) or 0,
     ]
     return (number for number in count(max(used) + 1) if _source(cluster, f"{name}@v{number}") is None)
 
 
 def note_deleted(cluster: Cluster, name: str, number: int) -> None:
     """Before a version's template goes, keep its number among the stored scripts."""
-    if (highest := _highest_deleted(cluster, name)) is not None and number > highest:
+    if (highest := highest_deleted(cluster, name)) is not None and number > highest:
         scripts.put_template(cluster, _note_id(name), f"{{{{! ltr-plugin deleted: {number} }}}}")
 
 
 def drop_note(cluster: Cluster, name: str) -> None:
-    if _highest_deleted(cluster, name):
+    if highest_deleted(cluster, name):
         scripts.delete(cluster, _note_id(name))
 
 
@@ -40,7 +40,7 @@ def _note_id(name: str) -> str:
     return f"{name}@deleted"
 
 
-def _highest_deleted(cluster: Cluster, name: str) -> int | None:
+def highest_deleted(cluster: Cluster, name: str) -> int | None:
     """None if someone else's script has the note's id."""
     if (source := _source(cluster, _note_id(name))) is None:
         return 0

@@ -74,7 +74,7 @@ def upload(
     rules: Sequence[Rule] = (),
     *,
     first_goes_live: bool = True,
-    setup: JsonMapping | None = None,
+    figures: JsonMapping | None = None,
 ) -> Upload:
     """Store and check a version. If that fails or is interrupted, the version is removed and what is live stays so."""
     check_name(cluster, name)
@@ -92,7 +92,7 @@ def upload(
         created,
         store=cluster.store,
         # Among the figures, since the first release refuses a record with a key that it does not know.
-        figures={**_figures(model, described), **({"setup": setup} if setup else {})},
+        figures={**_figures(model, described), **(figures or {})},
         rules=[rule.to_dict() for rule in rules],
     )
     plan = backend_of(cluster).plan(cluster, model, described, draft.model_id)

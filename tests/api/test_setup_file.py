@@ -120,10 +120,12 @@ def test_the_file_the_keywords_and_the_flags_name_the_same_settings():
     names = {each.name for each in fields(Setup)}
     reading = {"queries": Path("j.csv"), "columns": {"doc_id": "Article"}, "grades": {"Exact": 3}, "combine": "max"}
     declared = {"defaults": {"country": "de"}, "optional": ["brand"]}
-    assert setup_data(whole(**reading, **declared), Path()).keys() == names
+    in_the_file = {"click_model": "dbn", "actions": {"tap": "click"}, "worth": {"cart": 3}}
+    sources = {}, {"judgments": None, "clicks": Path("logs"), **in_the_file}, {"judgments": None, "ubi": True}
+    assert {key for each in sources for key in setup_data(whole(**reading, **declared, **each), Path())} == names
     assert names == {*RunOptions.__annotations__, "judgments", "suggested"}
     assert set(vars(SetupFlags()).values()) == {None}
-    assert vars(SetupFlags()).keys() == names - {*reading, *declared, "encoders", "suggested"}
+    assert vars(SetupFlags()).keys() == names - {*reading, *declared, *in_the_file, "encoders", "suggested"}
 
 
 def test_every_key_has_a_comment_and_numpy_numbers_are_plain():

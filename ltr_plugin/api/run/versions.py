@@ -40,8 +40,8 @@ class RunVersions:
 
     def upload(self, setup: Setup, saved: JsonMapping, model: Model) -> Upload:
         """`saved` is the set-up as its file has it, which the version keeps."""
-        rules = setup.rules or ()
-        done = upload(self._cluster, model, setup.name, setup.index, rules, first_goes_live=False, setup=saved)
+        rules, figures = setup.rules or (), {"setup": saved}
+        done = upload(self._cluster, model, setup.name, setup.index, rules, first_goes_live=False, figures=figures)
         self._uploaded[done.version.token] = done.version
         return done
 

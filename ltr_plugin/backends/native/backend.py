@@ -1,9 +1,9 @@
 """Serving in Elasticsearch's own `learning_to_rank` rescorer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from ltr_plugin.backends.backend import Backend
+from ltr_plugin.backends.backend import Backend, is_model_id
 from ltr_plugin.backends.native import trained_models
 from ltr_plugin.backends.native.limits import native_obstacle
 from ltr_plugin.backends.plan import Plan
@@ -93,3 +93,6 @@ class NativeBackend(Backend):
     def remove(self, cluster: Cluster, part_ids: Sequence[str]) -> None:
         for part_id in part_ids:
             trained_models.delete(cluster, part_id)
+
+    def own_parts(self, cluster: Cluster, stems: Collection[str]) -> list[str]:
+        return [model_id for model_id in trained_models.ids(cluster) if is_model_id(model_id, stems)]

@@ -18,6 +18,12 @@ def delete(cluster: Cluster, model_id: str) -> None:
     cluster.request("DELETE", path("_ml", "trained_models", model_id), absent=(404,))
 
 
+def ids(cluster: Cluster) -> list[str]:
+    params = {"size": "10000", "filter_path": "trained_model_configs.model_id"}
+    reply = cluster.request("GET", path("_ml", "trained_models"), params=params, absent=(400, 403, 404, 405)) or {}
+    return [each["model_id"] for each in reply.get("trained_model_configs", ())]
+
+
 def is_missing(cluster: Cluster, model_id: str) -> bool:
     """False also where the cluster will not say."""
     try:

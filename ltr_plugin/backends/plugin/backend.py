@@ -1,14 +1,15 @@
 """Serving in the LTR plugin."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from ltr_plugin.backends.backend import Backend
+from ltr_plugin.backends.backend import Backend, is_model_id
 from ltr_plugin.backends.dialects import Dialect
 from ltr_plugin.backends.plan import Plan, query_rescorers
 from ltr_plugin.backends.plugin import ltr_store
 from ltr_plugin.backends.plugin.logs import FeatureSetLog, ModelLog
+from ltr_plugin.cluster import dated_ids
 from ltr_plugin.cluster.capabilities import Capabilities
 from ltr_plugin.cluster.connection import Cluster, path
 from ltr_plugin.cluster.engine import look
@@ -114,7 +115,14 @@ class PluginBackend(Backend):
 
     def remove(self, cluster: Cluster, part_ids: Sequence[str]) -> None:
         for part_id in part_ids:
-            ltr_store.delete(cluster, "model", part_id)
+            ltr_store.delete(cluster, "featureset" if self.is_temporary(part_id) else "model", part_id)
+
+    def own_parts(self, cluster: Cluster, stems: Collection[str]) -> list[str]:
+        models = [name for name in ltr_store.names(cluster, "model") if is_model_id(name, stems)]
+        return [*models, *filter(self.is_temporary, ltr_store.names(cluster, "featureset"))]
+
+    def is_temporary(self, part_id: str) -> bool:
+        return dated_ids.is_id_of(ltr_store.TEMPORARY_PREFIX, part_id)
 
 
 def _store_read_as_caller(cluster: Cluster) -> str | None:

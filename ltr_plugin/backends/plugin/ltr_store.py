@@ -1,17 +1,18 @@
 """The LTR plugin's feature store."""
 
-import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 
 from ltr_plugin.cluster.batches import seen_through
 from ltr_plugin.cluster.connection import Cluster, path
+from ltr_plugin.cluster.dated_ids import dated_id
 from ltr_plugin.core.errors import ClusterError
 from ltr_plugin.core.json_types import Json, JsonMapping, JsonObject
 
 DEFAULT_CACHE_BYTES = 10 * 2**20
 CACHE_SETTING = "ltr.caches.max_mem"
+TEMPORARY_PREFIX = "ltr-plugin-log-"
 _UNITS = {"kb": 2**10, "mb": 2**20, "gb": 2**30, "b": 1}
 
 
@@ -27,7 +28,7 @@ def put_featureset(cluster: Cluster, name: str, features: Sequence[JsonMapping])
 @contextmanager
 def temporary_featureset(cluster: Cluster, features: Sequence[JsonMapping]) -> Iterator[str]:
     """Store the features for the length of the block, and give the set's name."""
-    name = f"ltr-plugin-log-{uuid.uuid4().hex[:16]}"
+    name = dated_id(TEMPORARY_PREFIX)
     try:
         seen_through(partial(put_featureset, cluster, name, features))
         yield name

@@ -1,7 +1,7 @@
 """Serving in stock Painless."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
@@ -72,6 +72,9 @@ class ScriptBackend(Backend):
         for part_id in part_ids:
             if not any(part_id in source for source in sources.values()):
                 scripts.delete(cluster, part_id)
+
+    def own_parts(self, cluster: Cluster, stems: Collection[str]) -> list[str]:
+        return [name for name, source in (scripts.sources(cluster) or {}).items() if name == script_id_for(source)]
 
     def parts_called_by(self, template: str) -> list[tuple[str, str]]:
         return [(self.part_kind, script_id) for script_id in dict.fromkeys(_SCRIPT_ID.findall(template))]

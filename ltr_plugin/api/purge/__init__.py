@@ -1,0 +1,1 @@
+"""`models purge`: finding what we left in a cluster, kind by kind."""
