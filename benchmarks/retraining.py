@@ -29,7 +29,7 @@ def measure(options: Options) -> Iterator[Figure]:
     searched = some_queries(train, SEARCHED, options.scale)
     apart = some_queries(train[~train["query"].isin(searched["query"])], KEPT_APART, options.scale)
     logs.mkdir()
-    with index_name() as index, model_name() as name, service() as (url, _):
+    with index_name() as index, model_name() as name, service("--deadline-ms", 30_000) as (url, _):
         ltr_plugin.index_documents(folder / "docs.jsonl.gz", index=index, mapping=folder / "mapping.json")
         setup = {"name": name, "index": index, "clicks": logs.name, "first_pass": first_pass, "featureset": features}
         config.write_text(json.dumps(setup | {"candidates": WINDOW, "time_budget": 0}))
@@ -72,6 +72,7 @@ class _Application:
         if self._name:
             body = {"id": self._name, "params": {"keywords": text, "_source": False}}
             reply = self._session.post(f"{self._url}/{self._index}/_search/template", json=body, timeout=60).json()
+            assert not reply.get("ltr", {}).get("fallback"), reply["ltr"]
         else:
             source = json.dumps({"query": self._first_pass, "_source": False})
             reply = self._cluster.search(self._index, {"source": source, "params": {"keywords": text}}, template=True)

@@ -13,7 +13,7 @@ from ltr_plugin.cluster import records
 from ltr_plugin.cluster.connection import Cluster
 from ltr_plugin.cluster.indices import Index, describe
 from ltr_plugin.cluster.vector_fields import vector_fields
-from ltr_plugin.core import click_fields
+from ltr_plugin.core import click_fields, past_fields
 from ltr_plugin.core.errors import ClusterError, InputError, LtrError, VerificationError
 from ltr_plugin.core.json_types import JsonObject
 from ltr_plugin.core.model import Model
@@ -66,10 +66,10 @@ def copy_model(
     model = replace(model, origin=origin)
     backend_of(destination).check_first_pass(origin.first_pass)
     _check_vectors(model, source, version, target)
+    _check_fields(model, target)
     earlier = _earlier_copy(destination, name, version, target)
     with ExitStack() as stack:
-        target = _write_needs(stack, (source, destination), version, model, target)
-        _check_fields(model, target)
+        _write_needs(stack, (source, destination), version, model, target)
         if earlier:
             done = _checked_again(destination, earlier, model)
         else:
@@ -116,8 +116,8 @@ def _figures(version: Version, name: str, target: Index) -> JsonObject:
 
 def _write_needs(
     stack: ExitStack, clusters: tuple[Cluster, Cluster], version: Version, model: Model, target: Index
-) -> Index:
-    """Write its past queries and click statistics, which `stack` takes back on a failure. Gives the index as it is now.
+) -> None:
+    """Write its past queries and click statistics, which `stack` takes back on a failure.
 
     Click statistics that the destination's versions already share stay as they are.
     """
@@ -125,7 +125,7 @@ def _write_needs(
     reads_clicks = any(map(click_fields.reads_clicks, model.served_origin.inputs.features))
     lacks_clicks = reads_clicks and click_fields.FIELD not in target.meta
     if not (keys := keys_of([version])) and not lacks_clicks:
-        return target
+        return
     stack.enter_context(turn_on(destination, target))
     sets = stack.enter_context(RunPastQueries(destination))
     for key in keys:
@@ -134,7 +134,6 @@ def _write_needs(
         sets.store(describe(destination, target.name), key, values)
     if lacks_clicks:
         stack.enter_context(statistics_copied(source, describe(source, version.index), destination, target))
-    return describe(destination, target.name)
 
 
 def _check_vectors(model: Model, source: Cluster, version: Version, target: Index) -> None:
@@ -160,6 +159,7 @@ def _check_fields(model: Model, target: Index) -> None:
     origin = model.served_origin
     searched = target.searched_by(origin.first_pass)
     for feature in origin.featureset.features:
-        if lacks_every_field(feature, searched):
+        is_ours = click_fields.reads_clicks(feature) or past_fields.keys_in(feature.text)
+        if not is_ours and lacks_every_field(feature, searched):
             lacking = describe_absent(absent_fields(feature, searched), searched)
             raise InputError(f"The destination cannot compute feature '{feature.name}': {lacking}.")

@@ -1,7 +1,7 @@
 """The hidden index in which a cluster keeps its model versions."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from ltr_plugin.cluster.connection import Cluster, path
 from ltr_plugin.cluster.creation import create_index
@@ -68,6 +68,14 @@ def named(cluster: Cluster, name: str | None = None) -> list[Record]:
     body = {"size": _MAX_RECORDS, "query": query, "_source": {"excludes": _WITHOUT_MODEL}}
     found = map(_record, cluster.search(INDEX, body, {"ignore_unavailable": "true"})["hits"]["hits"])
     return [record for record in found if not name or record["name"] == name]
+
+
+def unnamed(cluster: Cluster, keys: Sequence[str]) -> dict[str, Record]:
+    """The records that are no version's, by id, with only these keys."""
+    body = {"size": _MAX_RECORDS, "query": {"bool": {"must_not": {"exists": {"field": "name"}}}}, "_source": list(keys)}
+    return {
+        hit["_id"]: _record(hit) for hit in cluster.search(INDEX, body, {"ignore_unavailable": "true"})["hits"]["hits"]
+    }
 
 
 def if_writable(cluster: Cluster, write: Callable[[Cluster], object]) -> None:

@@ -52,6 +52,12 @@ def copy(cluster: Cluster, name: str, numbers: Sequence[int]) -> None:
     records.if_writable(cluster, lambda each: records.change(each, name, lambda _: {"copied_history": list(numbers)}))
 
 
+def empty_copies(cluster: Cluster) -> list[str]:
+    """The names whose record lists nothing, since their first promotion was taken back."""
+    found = records.unnamed(cluster, ["history", "copied_history"])
+    return [name for name, record in found.items() if record == {"copied_history": []}]
+
+
 def marked(template: str, numbers: Sequence[int]) -> str:
     return f"{{{{! ltr-plugin live: {' '.join(map(str, numbers))} }}}}{template}"
 

@@ -42,7 +42,7 @@ def reading_clicks(cluster, index, name, page, **options):
 
 def test_a_copy_brings_its_clicks_and_rules_and_none_of_the_sources_credentials(url, engine, make_index, name):
     staging, production, there = make_index(DOCUMENTS, TEXT), make_index(DOCUMENTS, TEXT), f"{name}-there"
-    reading_clicks(engine, staging, name, "abCdef", rules=[{"name": "no", "exclude": {"ids": {"values": ["a"]}}}])
+    reading_clicks(engine, staging, name, "abCdef", rules=[{"name": "no", "exclude": ["a"]}])
     logins = set()
 
     def destination(request):

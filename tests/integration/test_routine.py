@@ -86,7 +86,9 @@ def test_a_set_of_clicks_is_read_alone_and_can_be_hidden(cluster, make_index):
 
 
 def test_the_span_of_ubi_indices_ends_with_their_last_click(engine, make_index):
-    days = {"old": "2026-01-01", "recent": "2026-03-01", "last": "2026-03-05", "future": "2199-01-01"}
+    days = {"old": "2026-01-01", "recent": "2026-03-01", "future": "2199-01-01"} | {
+        f"last{n}": "2026-03-05" for n in range(12)
+    }
     mapping = {"timestamp": {"type": "date"}}
     asked = {"user_query": "lamp", "query_response_hit_ids": ["a", "b"]}
     clicked = {"action_name": "click", "event_attributes": {"object": {"object_id": "a"}}}
@@ -95,7 +97,7 @@ def test_the_span_of_ubi_indices_ends_with_their_last_click(engine, make_index):
         for more in (asked, clicked)
     ]
     times = latest_clicks(engine, None, "1w", {"ubi_indices": ubi}).search_times
-    assert sorted(np.datetime_as_string(times, "D")) == [days["recent"], days["last"]]
+    assert set(np.datetime_as_string(times, "D")) == {days["recent"], days["last0"]}
 
 
 def test_runs_take_turns_and_a_killed_ones_turn_lapses(engine, make_index, monkeypatch):

@@ -18,6 +18,7 @@ _SPAN = re.compile(r"([1-9]\d{0,3}) ?(h|d|w|hours?|days?|weeks?)?")
 _UNITS = {"h": "h", "d": "D", "w": "W"}
 _UNFINISHED = (".tmp", ".part", ".partial", ".crc")
 _CLOCK_SLACK = np.timedelta64(1, "D")
+_MOST_ASTRAY = 0.1
 
 
 def span_length(span: str | int | None) -> np.timedelta64 | None:
@@ -39,7 +40,10 @@ def log_files(place: Path) -> Sequence[Path]:
     if place.is_file():
         return [place]
     root = next(folder for folder in (place, *place.parents) if folder.is_dir())
-    matches = [root] if root == place else root.glob(str(place.relative_to(root)))
+    try:
+        matches = [root] if root == place else list(root.glob(str(place.relative_to(root))))
+    except ValueError as error:
+        raise InputError(f"Cannot use {place}. {error}.") from error
     files = {
         file
         for match in matches
@@ -55,7 +59,7 @@ def log_files(place: Path) -> Sequence[Path]:
 def latest_clicks(cluster: Cluster, place: Path | None, span: str | int | None, options: ClickOptions) -> ClickLog:
     """The span ends with the log's last click, so it stays the same until there is another.
 
-    A search that is dated in the future, as by a browser's wrong clock, does not count.
+    A few searches that are dated in the future, as by a browser's wrong clock, do not count.
     """
     length, now = span_length(span), np.datetime64("now") + _CLOCK_SLACK
     if (ubi := options.get("ubi_indices")) and length is not None:
@@ -66,7 +70,8 @@ def latest_clicks(cluster: Cluster, place: Path | None, span: str | int | None, 
     if clicks.times is None and (span is None or length is None):
         return clicks
     times = times_of(clicks)
-    clicks = searches_where(clicks, times <= now, "that is not in the future")
+    is_astray = (times > now) & (np.mean(times > now) < _MOST_ASTRAY)
+    clicks = searches_where(clicks, ~np.isnat(times) & ~is_astray, "with a time")
     if length is None:
         return clicks
     return searches_where(clicks, times_of(clicks) > last_click(clicks) - length, f"in its last {pd.Timedelta(length)}")

@@ -1,6 +1,6 @@
 """A name's versions, and the records that only keep their numbers taken."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 
 from ltr_plugin.api.purge.leftover import Grace, Leftover
@@ -33,14 +33,22 @@ def old_versions(cluster: Cluster, name: str, grace: Grace) -> Iterator[Leftover
         yield Leftover("note of a deleted number", f"{name}@deleted", None, partial(numbering.drop_note, cluster, name))
 
 
-def served_numbers(cluster: Cluster, name: str) -> list[int]:
-    return history.history(cluster, name) or history.copied(cluster, name)
+def empty_histories(cluster: Cluster, names: Collection[str]) -> Iterator[Leftover]:
+    """Those of other names than these, which have versions."""
+    for name in set(history.empty_copies(cluster)).difference(names):
+        yield Leftover("record of a name without versions", name, None, partial(records.delete, cluster, name))
+
+
+def served_numbers(cluster: Cluster, name: str) -> list[int] | None:
+    """None if someone else's script has taken the name."""
+    try:
+        return history.history(cluster, name) or history.copied(cluster, name)
+    except InputError:
+        return None
 
 
 def _reasons_to_stay(cluster: Cluster, name: str, own: Sequence[Version], grace: Grace) -> dict[int, str]:
-    try:
-        served = served_numbers(cluster, name)
-    except InputError:
+    if (served := served_numbers(cluster, name)) is None:
         return {version.number: f"someone else's script has the name '{name}'" for version in own}
     live, verified = served[-1] if served else 0, [each.number for each in own if each.state == VERIFIED]
     arms = {

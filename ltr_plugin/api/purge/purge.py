@@ -8,7 +8,7 @@ from ltr_plugin.api.arguments.types import ClusterLike
 from ltr_plugin.api.connect import connect
 from ltr_plugin.api.purge.in_indices import left_indices, unread_statistics
 from ltr_plugin.api.purge.leftover import Grace, Leftover
-from ltr_plugin.api.purge.old_versions import VERSION, old_versions
+from ltr_plugin.api.purge.old_versions import VERSION, empty_histories, old_versions
 from ltr_plugin.api.purge.stored import stray_parts, stray_templates, unrecorded_names
 from ltr_plugin.cluster import scripts
 from ltr_plugin.cluster.connection import Cluster
@@ -72,6 +72,7 @@ def _found(cluster: Cluster, name: str | None, grace: Grace) -> Iterator[Leftove
     yield from (*own, *templates)
     if name:
         return
+    yield from empty_histories(cluster, names)
     if sources is None:
         progress.log.warning("Only versions are listed: without cluster:monitor/state, nothing shows what is in use.")
         return

@@ -33,7 +33,8 @@ def stray_templates(cluster: Cluster, sources: Mapping[str, str], name: str | No
         match = _OWN_TEMPLATE.fullmatch(template_id)
         if match and f'"ltr:{template_id}"' in source and template_id not in recorded and name in (None, match[1]):
             owner, number = match[1], int(match[2])
-            spared = "its name has lately served it" if number in served_numbers(cluster, owner)[-2:] else None
+            served = served_numbers(cluster, owner) or []
+            spared = "its name has lately served it" if number in served[-2:] else None
             remove = partial(_remove_template, cluster, owner, number)
             yield Leftover("template without a record", template_id, spared, remove)
         elif not name and dated_ids.is_id_of(TRIAL_PREFIX, template_id):
