@@ -45,6 +45,7 @@ GROUPS = {
         "clicks.real_searches",
         "clicks.trained_on_clicks",
         "swaps",
+        "retraining",
         "past_queries.graded",
         "past_queries.shuffled",
         "past_queries.from_clicks",

@@ -178,9 +178,7 @@ def rollback(name: str, *, force: bool = False, cluster: ClusterLike = None) -> 
     if not (served := found or history.copied(cluster, name)):
         raise versions.no_such(cluster, name)
     usable = {each.number: each for each in versions.listed(cluster, name) if each.state == versions.VERIFIED}
-    *earlier, last = served
-    while earlier and (earlier[-1] not in usable or earlier[-1] == last):
-        earlier.pop()
+    earlier, last = history.before_rollback(served, usable), served[-1]
     if not earlier:
         outcome = f"v{last} stays live." if found else f"Its template is gone: promote {name}@v{last} to restore it."
         raise InputError(f"No earlier version of '{name}' has been live and still exists. {outcome}")

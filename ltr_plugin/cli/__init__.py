@@ -48,6 +48,8 @@ COMMANDS = {
     "models rollback": "models:rollback",
     "models export": "models:export",
     "models delete": "models:delete",
+    "models copy": "routine:copy",
+    "models purge": "routine:purge",
     "experiment start": "experiment:start",
     "experiment report": "experiment_report:report",
     "experiment stop": "experiment:stop",
@@ -57,7 +59,7 @@ GROUPS = {
     "node": "Run a local OpenSearch node.",
     "judgments": "Check, convert and make judgments.",
     "features": "Suggest, check and fetch feature sets, and keep up what they read.",
-    "models": "List, verify, promote, roll back, export and delete versions.",
+    "models": "List, verify, promote, roll back, export, copy, delete and purge versions.",
     "experiment": "Try a version on real traffic, by an A/B test or by interleaving.",
 }
 _OBJECTS_A_COLLECTION = 100_000

@@ -61,7 +61,7 @@ def verify(reference: Reference, cluster: Connection, version: Number = None, in
     """Check that the engine still scores as the model does, on features of the same scale."""
     from ltr_plugin.api.models import verify
 
-    result = verify(_versioned(reference, version), index=index, cluster=cluster)
+    result = verify(versioned(reference, version), index=index, cluster=cluster)
     check, name = result.check, f"{result.version.id} (back end: {result.version.backend})"
     advice = "\nLog the features again, train and promote." if check.features else ""
     message = (
@@ -89,7 +89,7 @@ def promote(
     """Make a version live; by default, the newest."""
     from ltr_plugin.api.models import promote
 
-    reference = _versioned(reference, version)
+    reference = versioned(reference, version)
     return _released(
         promote(
             reference,
@@ -123,7 +123,7 @@ def export(
     """Print the model's part of a request, for an application that builds its own."""
     from ltr_plugin.api.export import export_model
 
-    reference, params = _versioned(reference, version), parse_params(param or [])
+    reference, params = versioned(reference, version), parse_params(param or [])
     result = export_model(reference, text, query=query, params=params, collapse=collapse, cluster=cluster)
     return Output(result.to_dict(), lambda: display.line(json.dumps(result.body, indent=2, ensure_ascii=False)))
 
@@ -137,12 +137,12 @@ def delete(
     """Delete a version that is not live."""
     from ltr_plugin.api.models import delete_model
 
-    deleted = delete_model(_versioned(reference, version), everything=everything, cluster=cluster)
+    deleted = delete_model(versioned(reference, version), everything=everything, cluster=cluster)
     ids = [each.id for each in deleted]
     return Output({"backend": deleted[-1].backend, "deleted": ids}, lambda: display.line(f"Deleted {', '.join(ids)}."))
 
 
-def _versioned(reference: str, number: int | None) -> str:
+def versioned(reference: str, number: int | None) -> str:
     return f"{reference}@v{number}" if number else reference
 
 
