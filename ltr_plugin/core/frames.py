@@ -87,6 +87,9 @@ def queries_of(judgments: pd.DataFrame, parameters: Collection[str] = ()) -> lis
         )
     names = [column for column in parameter_columns(judgments) if column in parameters]
     cells = judgments[["query_id", "query"]].assign(**{name: judgments[name].map(_cell) for name in names})
+    if not names and len(cells):  # most rows repeat the one above
+        ids, texts = (cells[column].array for column in cells)
+        cells = cells[np.append(True, ((ids[1:] != ids[:-1]) | (texts[1:] != texts[:-1])))]
     distinct = cells.groupby("query_id", sort=False).first()
     for column in ("query", *names):
         if len(rows := cells[["query_id", column]].dropna().drop_duplicates()) > distinct[column].count():

@@ -15,6 +15,12 @@ class Reliability:
     observed: list[float]
     counts: list[int]
 
+    @classmethod
+    def of(cls, totals: np.ndarray) -> "Reliability":
+        """From `bin_totals`, or from the sum of several."""
+        predicted, observed, counts = totals[:, totals[2] > 0]
+        return cls((predicted / counts).tolist(), (observed / counts).tolist(), counts.astype(int).tolist())
+
     @property
     def error(self) -> float:
         """Expected calibration error: the mean gap between predicted and observed, weighted by rows."""
@@ -28,10 +34,11 @@ def reliability(probabilities: np.ndarray, grades: np.ndarray, relevant_from: fl
     >>> reliability(np.array([0.25, 0.25, 1.0]), np.array([np.nan, 2, 1]), relevant_from=1)
     Reliability(predicted=[0.25, 1.0], observed=[0.5, 1.0], counts=[2, 1])
     """
+    return Reliability.of(bin_totals(probabilities, grades, relevant_from, bins))
+
+
+def bin_totals(probabilities: np.ndarray, grades: np.ndarray, relevant_from: float, bins: int = BINS) -> np.ndarray:
+    """Rows for each bin's sum of probabilities, its relevant rows and all its rows."""
     bin_of_row = np.minimum((np.asarray(probabilities, float) * bins).astype(int), bins - 1)
-    counts = np.bincount(bin_of_row, minlength=bins)
-    predicted, observed = (
-        (np.bincount(bin_of_row, values, bins)[counts > 0] / counts[counts > 0]).tolist()
-        for values in (probabilities, np.asarray(grades, float) >= relevant_from)
-    )
-    return Reliability(predicted, observed, counts[counts > 0].tolist())
+    summed = probabilities, np.asarray(grades, float) >= relevant_from, None
+    return np.array([np.bincount(bin_of_row, values, bins) for values in summed], float)

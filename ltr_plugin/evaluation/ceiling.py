@@ -1,6 +1,6 @@
 """What candidates allow: their recall, and their ceiling, which is the NDCG of the best order of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +8,8 @@ import pandas as pd
 
 from ltr_plugin.core.groups import Groups
 from ltr_plugin.core.judging import Judging
-from ltr_plugin.core.metrics import Metric, gains
+from ltr_plugin.core.metrics import Metric, gains, ideal_dcg
+from ltr_plugin.core.metrics.rankings import safe_divide
 
 
 @dataclass(frozen=True)
@@ -32,16 +33,17 @@ class Wanted:
         """Each document's place, or -1 if it is not wanted."""
         return np.array([self.places.get(doc_id, -1) for doc_id in doc_ids], np.int64)
 
-    def reach(self, places: np.ndarray) -> tuple[float, float]:
-        """The recall and the ceiling of the candidates at these places."""
-        if not len(self.gains):
-            return np.nan, 0.0
-        found = self.gains[np.unique(places[places >= 0])]
-        return len(found) / len(self.gains), self._dcg(found) / self._dcg(self.gains)
 
-    def _dcg(self, ordered: np.ndarray) -> float:
-        top = ordered[: self.depth]
-        return float(top @ (1 / np.log2(np.arange(len(top)) + 2)))
+def reaches(wanted: Sequence[Wanted], places: Iterable[np.ndarray]) -> np.ndarray:
+    """For each query, a row with the recall and the ceiling of the candidates at these places."""
+    found = [each.gains[np.unique(own[own >= 0])] for each, own in zip(wanted, places, strict=True)]
+    lists = found, [each.gains for each in wanted]
+    counts, totals = (np.array(list(map(len, each))) for each in lists)
+    dcg, ideal = (
+        ideal_dcg(np.repeat(np.arange(len(wanted)), sizes), np.concatenate(each), len(wanted), wanted[0].depth)
+        for sizes, each in zip((counts, totals), lists, strict=True)
+    )
+    return np.column_stack([np.where(totals > 0, safe_divide(counts, totals), np.nan), safe_divide(dcg, ideal)])
 
 
 def wanted_in(
@@ -70,10 +72,11 @@ def wanted_in(
     }
 
 
-def mean_reach(source: str, reaches: np.ndarray) -> Reach:
-    """`reaches` has a row of `Wanted.reach` for each query."""
-    recalls = reaches[~np.isnan(reaches[:, 0]), 0]
-    return Reach(source, float(recalls.mean()) if len(recalls) else 0.0, float(reaches[:, 1].mean()))
+def mean_reach(source: str, wanted: Sequence[Wanted], doc_ids: Iterable[Sequence[str]]) -> Reach:
+    """Of these candidates for each query."""
+    recalls, ceilings = reaches(wanted, map(Wanted.among, wanted, doc_ids)).T
+    recalls = recalls[~np.isnan(recalls)]
+    return Reach(source, float(recalls.mean()) if len(recalls) else 0.0, float(ceilings.mean()))
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,7 @@ def compare_runs(
     figures = {name: _Figures.of(metrics[0], depth, found) for name, found in lists.items()}
     for name in list(lists)[1:]:
         effect = unjudged_effect(metrics[0], depth, lists[baseline], lists[name], judging, alpha)
-        bias = ModelBias.of(metrics[0], depth, (lists[baseline], lists[name]), alpha)
+        bias = ModelBias.of(metrics[0], depth, (lists[baseline], lists[name]), alpha, effect)
         figures[name] = replace(figures[name], effect=effect, bias=bias)
     test = PairedTest(alpha, permutations, seed)
     systems = tuple(

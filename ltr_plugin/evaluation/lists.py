@@ -5,7 +5,7 @@ trec_eval. The order of the rows has no effect.
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
@@ -79,6 +79,30 @@ class Qrels:
         """Each query's text, or its id where it has none."""
         return query_names(self.queries, ())
 
+    @cached_property
+    def unranked(self) -> Rankings:
+        """Every system's rankings are made from these, and share their ideal lists."""
+        ideal = self.by_group.shared.select("query", grade="best") if self.by_group else self.pairs
+        return Rankings.unranked(ideal["query"].to_numpy(), ideal["grade"].to_numpy())
+
+    def graded(self, hits: pl.DataFrame) -> pl.DataFrame:
+        """Hits that have a `query, doc_id, rank`, with a `grade` that is null where unjudged."""
+        if self.by_group:
+            return self.by_group.graded(hits)
+        rows, judgments = _matches(hits, self)
+        grades = np.full(len(hits), np.nan)
+        grades[rows] = self.pairs["grade"].to_numpy()[judgments]
+        return hits.with_columns(grade=pl.Series(grades, nan_to_null=True))
+
+    def with_numbers(self, run: pl.DataFrame) -> pl.DataFrame:
+        """The judged queries' rows, with their `query` number in place of the `query_id`."""
+        places = run["query_id"].unique().to_frame().join(self._numbers, on="query_id")
+        return run.join(places, on="query_id", maintain_order="left").drop("query_id")
+
+    @cached_property
+    def _numbers(self) -> pl.DataFrame:
+        return pl.DataFrame({"query_id": self.query_ids, "query": np.arange(len(self), dtype=np.int32)})
+
     def numbered(self, pairs: Iterable[tuple[str, str]]) -> pl.DataFrame:
         """`query, doc_id` for the ids of queries and documents."""
         rows = pl.DataFrame(list(pairs), {"query_id": pl.String, "doc_id": pl.String}, orient="row")
@@ -101,7 +125,7 @@ class Qrels:
 
 @dataclass(frozen=True, eq=False)
 class ResultLists:
-    """A run's hits for the judged queries: `query, doc_id, rank`.
+    """A run's hits for the judged queries: `query, doc_id, rank`. Those of `of_parts` are not all there.
 
     `ignored` counts the run's queries that have no judgments. `repeated` counts judged documents listed again
     for one query: a repeat takes up its place and earns nothing. In a collapsed list, so does a group's second hit.
@@ -129,16 +153,37 @@ class ResultLists:
                 f"and theirs like '{judged.query_ids[0]}'."
             )
         hits = _ranked(rows.drop("query_id").drop_nulls("query"), what)
-        if by_group := judged.by_group:
-            hits, ideal = by_group.graded(hits), by_group.shared.select("query", grade="best")
+        return cls._of_hits(judged, hits, np.bincount(hits["query"].to_numpy(), minlength=len(judged)), len(ignored))
+
+    @classmethod
+    def of_parts(cls, judged: Qrels, parts: Iterable[pl.DataFrame], depth: int) -> "ResultLists":
+        """From `graded` lists, some at a time. Below `depth`, only the hits that a grade bears on are kept."""
+        counts = pl.col("grade").is_not_null()
+        counts = counts.any().over("query", "group") if judged.by_group else counts
+        kept, lengths = [], np.zeros(len(judged), np.int64)
+        for part in parts:
+            lengths += np.bincount(part["query"].to_numpy(), minlength=len(judged))
+            hits = part.filter((pl.col("rank") <= depth) | counts)
+            # A filtered column of text still holds all of its long ids, so it is copied.
+            kept.append(
+                hits.select("query", pl.Series("doc_id", hits["doc_id"].to_arrow()), pl.col("rank").cast(pl.Int32))
+            )
+        return cls._of_hits(judged, pl.concat(kept, rechunk=True), lengths)
+
+    def regraded(self, judged: Qrels) -> "ResultLists":
+        """By other grades for some of the same pairs."""
+        return self._of_hits(judged, self.hits.select("query", "doc_id", "rank"), self.rankings.lengths)
+
+    @classmethod
+    def _of_hits(cls, judged: Qrels, hits: pl.DataFrame, lengths: np.ndarray, ignored: int = 0) -> "ResultLists":
+        if judged.by_group:
+            hits = judged.graded(hits)
             graded = hits.drop_nulls("grade")
             columns = graded.filter(~pl.col("repeats")).select("query", "rank", "grade")
             found, repeated = Hits(*(column.to_numpy() for column in columns)), int(graded["repeats"].sum())
         else:
-            (found, repeated), ideal = _graded(hits, judged), judged.pairs
-        lengths = np.bincount(hits["query"].to_numpy(), minlength=len(judged))
-        rankings = Rankings(found, lengths, ideal["query"].to_numpy(), ideal["grade"].to_numpy())
-        return cls(judged, hits, rankings, len(ignored), repeated)
+            found, repeated = _judged_hits(hits, judged)
+        return cls(judged, hits, judged.unranked.with_hits(found, lengths), ignored, repeated)
 
     @property
     def without_hits(self) -> int:
@@ -149,12 +194,16 @@ class ResultLists:
         shares = judged_shares(self.rankings, depth)[self.rankings.lengths > 0]
         return float(shares.mean()) if len(shares) else None
 
-    def top(self, depth: int) -> pl.DataFrame:
-        """The first hits of each query in order, with a `grade` that is null where unjudged."""
-        top = self.hits.filter(pl.col("rank") <= depth)
-        if self.judged.by_group:
-            return top
-        return top.join(self.judged.pairs, on=["query", "doc_id"], how="left").sort("query", "rank")
+    def top(self, depth: int, among: pl.Expr | bool = True) -> pl.DataFrame:
+        """The first hits of each query in order, with a `grade` that is null where unjudged. `among` picks queries."""
+        top = self.hits.filter(pl.col("rank") <= depth, among)
+        return top if self.judged.by_group else self.judged.graded(top).sort("query", "rank")
+
+
+def query_ranges(first: int, last: int) -> Iterator[pl.Expr]:
+    """Filters for some of these queries at a time, which keeps the tables of a join small."""
+    step = max((last - first) // 8 + 1, _MIN_QUERIES_PER_JOIN)
+    return (pl.col("query").is_between(low, min(low + step - 1, last)) for low in range(first, last + 1, step))
 
 
 def _numbered(query_ids: pl.Series) -> pl.Expr:
@@ -238,19 +287,23 @@ def _break_ties(rows: pl.DataFrame, order: np.ndarray, ties_with_next: np.ndarra
     order[tied] = stretches.sort("stretch", *keys, descending=[False] * len(keys) + [True])["row"].to_numpy()
 
 
-def _graded(hits: pl.DataFrame, qrels: Qrels) -> tuple[Hits, int]:
-    """The judged hits, each at its first rank only, and the number of repeats."""
-    # Joining on a 64-bit hash of the pair is several times quicker than on the id's text. Taking a range of queries
-    # at a time keeps the join's table small.
+def _matches(hits: pl.DataFrame, qrels: Qrels) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of the judged hits, and those of their judgments."""
+    # Joining on a 64-bit hash of the pair is several times quicker than on the id's text.
     pair = (pl.col("doc_id").hash() + pl.col("query").cast(pl.UInt64)).alias("pair")
-    judgments, parts = qrels.pairs.with_row_index("judgment").lazy(), []
-    step = max(len(qrels) // 8, _MIN_QUERIES_PER_JOIN)
-    for first in range(0, len(qrels), step):
-        in_range = pl.col("query").is_between(first, first + step, closed="left")
-        left, right = hits.lazy().filter(in_range), judgments.filter(in_range)
-        joined = left.select(pair, "query", "rank").join(right.select(pair, "judgment"), on="pair")
-        parts.append(joined.drop("pair").collect(engine="streaming"))
-    query, rank, judgment = (column.to_numpy() for column in pl.concat(parts))
+    tables = hits.with_row_index("row").lazy(), qrels.pairs.with_row_index("row").lazy()
+    query, parts = hits["query"].to_numpy(), []
+    for in_range in query_ranges(int(query.min()), int(query.max())) if len(query) else [pl.lit(False)]:
+        left, right = (table.filter(in_range).select(pair, "row") for table in tables)
+        parts.append(left.join(right, on="pair").drop("pair").collect(engine="streaming"))
+    rows, judgments = pl.concat(parts)
+    return rows.to_numpy(), judgments.to_numpy()
+
+
+def _judged_hits(hits: pl.DataFrame, qrels: Qrels) -> tuple[Hits, int]:
+    """Each at its first rank only, and the number of repeats."""
+    rows, judgment = _matches(hits, qrels)
+    query, rank = hits["query"].to_numpy()[rows], hits["rank"].to_numpy()[rows]
     order = np.argsort(query.astype(np.int64) << 32 | rank, kind="stable")
     judgment = judgment[order]
     found = Hits(query[order], rank[order], qrels.pairs["grade"].to_numpy()[judgment])

@@ -60,6 +60,11 @@ class _Regraded:
     on_judged_hits: np.ndarray
     effect: UnjudgedEffect | None
 
+    @classmethod
+    def of(cls, metric: Metric, lists: Sequence[ResultLists], effect: UnjudgedEffect | None) -> "_Regraded":
+        before, after = (each.rankings for each in lists)
+        return cls(metric(after) - metric(before), metric(after.condensed()) - metric(before.condensed()), effect)
+
     def ends(self, queries: np.ndarray) -> np.ndarray:
         """Rows for the least, likely and most change."""
         found = self.effect
@@ -72,9 +77,11 @@ class _Regraded:
 class ModelBias:
     """`pairs` has each judgment's grade by `people` and by the `model`, and its `weight` if a system shows it."""
 
-    def __init__(self, metric: Metric, depth: int, lists: Sequence[ResultLists], alpha: float) -> None:
+    def __init__(
+        self, metric: Metric, depth: int, lists: Sequence[ResultLists], alpha: float, effect: UnjudgedEffect | None
+    ) -> None:
         self._metric, self._depth, self._lists, self._alpha = metric, depth, lists, alpha
-        self._judged = lists[0].judged
+        self._judged, self._as_given = lists[0].judged, _Regraded.of(metric, lists, effect)
         self._pairs = _with_places(lists, depth)
         self._pending = self._count(_SHOWN & _MODEL_ONLY) > 0
         self._mixed = self._pending & (self._count(~_MODEL_ONLY) > 0)
@@ -82,10 +89,12 @@ class ModelBias:
         self._filled = filled & self._mixed[self._pairs["query"].to_numpy()]
 
     @classmethod
-    def of(cls, metric: Metric, depth: int, lists: Sequence[ResultLists], alpha: float) -> "ModelBias | None":
-        """`lists` are the baseline's and the challenger's. None unless the judgments have both kinds of grade."""
+    def of(
+        cls, metric: Metric, depth: int, lists: Sequence[ResultLists], alpha: float, effect: UnjudgedEffect | None
+    ) -> "ModelBias | None":
+        """`lists` are the baseline's and the challenger's, with this `effect`. None without both kinds of grade."""
         by_model = graded_by_model(lists[0].judged.frame)
-        return cls(metric, depth, lists, alpha) if 0 < by_model.mean() < 1 and metric.name != "judged" else None
+        return cls(metric, depth, lists, alpha, effect) if 0 < by_model.mean() < 1 and metric.name != "judged" else None
 
     def corrected(self, queries: np.ndarray) -> Corrected | None:
         """None if these queries need no correction, or allow none."""
@@ -182,14 +191,14 @@ class ModelBias:
         return self._changes(self._pairs["people"])
 
     @cached_property
-    def _as_given(self) -> _Regraded:
-        return self._regraded(self._pairs["grade"])
-
-    @cached_property
     def _unchecked(self) -> _Regraded:
         """People's grades alone, in the queries that have any."""
         grades = pl.when(_MODEL_ONLY.all().over("query")).then("grade").otherwise("people")
-        return self._regraded(self._pairs.select(grades).to_series())
+        lists = before, after = self._with(self._pairs.select(grades).to_series())
+        effect = unjudged_effect(
+            self._metric, self._depth, before, after, judging_of(before.judged, lists), self._alpha
+        )
+        return _Regraded.of(self._metric, lists, effect)
 
     def _count(self, values: pl.Expr, pairs: pl.DataFrame | None = None) -> np.ndarray:
         """The sum for each query."""
@@ -200,24 +209,13 @@ class ModelBias:
         before, after = (self._metric(lists.rankings) for lists in self._with(grades))
         return after - before
 
-    def _regraded(self, grades: pl.Series) -> _Regraded:
-        before, after = self._with(grades)
-        judging = judging_of(before.judged, (before, after))
-        effect = unjudged_effect(self._metric, self._depth, before, after, judging, self._alpha)
-        condensed = self._metric(after.rankings.condensed()) - self._metric(before.rankings.condensed())
-        return _Regraded(self._metric(after.rankings) - self._metric(before.rankings), condensed, effect)
-
     def _with(self, grades: pl.Series) -> list[ResultLists]:
         """The two systems' lists, with other grades for the judged pairs. Queries keep their numbers."""
         judged, kept = self._judged, grades.is_not_null()
         pairs = judged.pairs.with_columns(grade=grades).filter(kept)
         by_group = judged.by_group and GroupGrades.of(judged.by_group.groups, pairs)
         judged = replace(judged, frame=judged.frame[kept.to_numpy()], pairs=pairs, by_group=by_group)
-        runs = (
-            each.hits.select("doc_id", "rank", query_id=judged.query_ids.gather(each.hits["query"]))
-            for each in self._lists
-        )
-        return [ResultLists.of(judged, run) for run in runs]
+        return [each.regraded(judged) for each in self._lists]
 
 
 def _with_places(lists: Sequence[ResultLists], depth: int) -> pl.DataFrame:

@@ -43,7 +43,7 @@ def _sample(effect: UnjudgedEffect, errors: float, query_error: float) -> pl.Dat
     room = max((change / errors) ** 2 - query_error**2, 0)
     # A sample of the share f adds the variance `noise` * (1 - f) / f.
     spread = CAUTION * effect.spread
-    noise = sum((spread * side.slope.mean() / side.hits.sum()) ** 2 * side.own for side in effect.sides)
+    noise = sum((spread * side.slope().mean() / side.hits.sum()) ** 2 * side.own for side in effect.sides)
     count = int((hits["number"] < noise / (noise + room)).sum()) if room else len(hits)
     longest = len(hits) if len(hits) <= _ONE_SITTING else max(_FIRST_SHARE * len(hits), effect.sampled)
     return hits[: int(np.clip(count, 2 * MIN_SAMPLE, max(longest, 2 * MIN_SAMPLE)))]

@@ -4,8 +4,9 @@ An unjudged hit counts for the system that ranks it higher. Each system's unjudg
 to somewhat better than the judged documents, until a rated random sample of them says how good they are.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,7 @@ from ltr_plugin.core.judging import TOP, Judging, has_click_grades, infer_judgin
 from ltr_plugin.core.metrics import Metric, gains
 from ltr_plugin.evaluation import significance
 from ltr_plugin.evaluation.imputation import Imputation
-from ltr_plugin.evaluation.lists import Qrels, ResultLists
+from ltr_plugin.evaluation.lists import Qrels, ResultLists, query_ranges
 from ltr_plugin.evaluation.rated_sample import SampleMean, random_numbers, unjudged_mean
 
 # A new system can find better documents than the one whose hits were rated: up to halfway to the top grade.
@@ -24,14 +25,14 @@ _LIKELY_SHARE_OF_BEST = 0.7
 
 @dataclass(frozen=True, eq=False)
 class Side:
-    """The unjudged hits that one system ranks higher. `slope` is each query's change for a unit of their mean gain.
+    """The unjudged hits that one system ranks higher. `slope` gives each query's change for a unit of their mean gain.
 
     `sample` is what a rated sample says of that mean. `own` counts the hits that only this system shows.
     """
 
     hits: np.ndarray
     own: int
-    slope: np.ndarray
+    slope: Callable[[], np.ndarray]
     sample: SampleMean | None
 
 
@@ -57,7 +58,7 @@ class UnjudgedEffect:
 
     def sample_error(self, queries: np.ndarray) -> float:
         """The standard error that the samples add to these queries' mean change."""
-        errors = [side.slope[queries].mean() * side.sample.error for side in self.sides if side.sample]
+        errors = [side.slope()[queries].mean() * side.sample.error for side in self.sides if side.sample]
         return float(np.linalg.norm(errors))
 
 
@@ -74,19 +75,19 @@ def unjudged_effect(
     all_judged = all(lists.judged_share(depth) in (None, 1) for lists in (baseline, challenger))
     if all_judged or judging.kind == "positives" or metric.name == "judged":
         return None
-    shown = shown_hits(baseline, challenger, depth)
-    differing = shown.filter(pl.col("weight") != 0)
+    differing = shown_hits(baseline, challenger, depth).drop("item")
+    known = gains(differing["grade"].drop_nulls().to_numpy())
+    differing = differing.filter(pl.col("weight") != 0)
     unjudged = differing.filter(pl.col("grade").is_null())
     if unjudged.is_empty():
         return None
     imputation = Imputation(metric, baseline.rankings, challenger.rankings, unjudged)
-    known = gains(shown["grade"].drop_nulls().to_numpy())
-    levels, found, sides = np.zeros((3, len(unjudged))), [], []
-    for sign, other in ((-1, "challenger"), (1, "baseline")):
-        hits = np.sign(unjudged["weight"].to_numpy()) == sign
-        if not hits.any():
+    levels, found = np.zeros((3, 2)), []
+    side_of_hit = (unjudged["weight"] > 0).cast(pl.UInt8).to_numpy()
+    for side, (sign, other) in enumerate(((-1, "challenger"), (1, "baseline"))):
+        if not (hits := side_of_hit == side).any():
             continue
-        own = differing.filter(pl.col(other).is_null())
+        own = differing.select(pl.col("number", "grade", "weight").filter(pl.col(other).is_null()))
         best = imputation.mean_gain(hits, _BEST_LEVEL)
         best = min(best, _mean_of_the_rest(baseline, known)) if judging.kind == "deep" else best
         columns = own.select("number", pl.col("grade").clip(0), pl.col("weight").abs()).to_numpy().T
@@ -94,34 +95,47 @@ def unjudged_effect(
         if sample and 2 * significance.critical_value(sample.size, alpha) * sample.error > best:
             sample = None
         means = (sample.mean,) * 3 if sample else (0, _LIKELY_SHARE_OF_BEST * best, best)[::sign]
-        levels[:, hits] = np.array([imputation.level(hits, mean) for mean in means])[:, None]
+        levels[:, side] = [imputation.level(hits, mean) for mean in means]
         found.append((hits, len(own), sample, means[1]))
-    least, likely, most = map(imputation.changes, levels)
-    for hits, own_count, sample, mean in found:
-        step = imputation.top / 4 * (1 if mean < imputation.top / 2 else -1)
-        moved = imputation.changes(np.where(hits, imputation.level(hits, mean + step), levels[1]))
-        sides.append(Side(hits, own_count, (moved - likely) / step, sample))
     listed = unjudged.select("query", "doc_id", "number", pl.col("weight").abs())
+    del differing, unjudged, own, columns
+    least, likely, most = (imputation.changes(row[side_of_hit]) for row in levels)
+
+    def slope(hits: np.ndarray, mean: float) -> np.ndarray:
+        step = imputation.top / 4 * (1 if mean < imputation.top / 2 else -1)
+        moved = np.where(hits, imputation.level(hits, mean + step), levels[1, side_of_hit])
+        return (imputation.changes(moved) - likely) / step
+
+    sides = (Side(hits, count, cache(partial(slope, hits, mean)), sample) for hits, count, sample, mean in found)
     return UnjudgedEffect(least, likely, most, tuple(sides), listed, float(known.std()) if len(known) else 0.0)
 
 
 def shown_hits(baseline: ResultLists, challenger: ResultLists, depth: int) -> pl.DataFrame:
     """The hits of either top, or their groups if collapsed. `weight` is positive if the challenger ranks one higher."""
+    parts = [_shown(baseline, challenger, depth, among) for among in query_ranges(0, len(baseline.judged) - 1)]
+    # The baseline's hits come first, however many parts there are, since imputed grades are drawn in this order.
+    ends = [part["baseline"].count() for part in parts]
+    return pl.concat([*map(pl.DataFrame.head, parts, ends), *map(pl.DataFrame.slice, parts, ends)])
+
+
+def _shown(baseline: ResultLists, challenger: ResultLists, depth: int, among: pl.Expr) -> pl.DataFrame:
     judged = baseline.judged
     item = pl.col("group" if judged.by_group else "doc_id").alias("item")
     left, right = (
-        lists.top(depth)
+        lists.top(depth, among)
         .select("query", item, "doc_id", "grade", pl.col("rank").alias(side))
         .unique(["query", "item"], keep="first", maintain_order=True)
         for side, lists in (("baseline", baseline), ("challenger", challenger))
     )
     before, after = ((1 / (pl.col(side) + 1).log(2)).fill_null(0) for side in ("baseline", "challenger"))
     both = left.join(right, on=["query", "item"], how="full", coalesce=True, maintain_order="left_right")
-    both = both.with_columns(
-        *(pl.coalesce(name, f"{name}_right") for name in ("doc_id", "grade")), weight=after - before
+    # A category is hashed once, and as its text is.
+    texts = judged.query_ids.gather(both["query"]), both["item"]
+    numbers = random_numbers(*(text.to_arrow().dictionary_encode().to_pandas() for text in texts))
+    merged = (pl.coalesce(name, f"{name}_right") for name in ("doc_id", "grade"))
+    return both.select(
+        "query", "item", "baseline", "challenger", *merged, weight=after - before, number=pl.Series(numbers)
     )
-    numbers = random_numbers(judged.query_ids.gather(both["query"]).to_pandas(), both["item"].to_pandas())
-    return both.with_columns(number=pl.Series(numbers))
 
 
 def _mean_of_the_rest(lists: ResultLists, shown: np.ndarray) -> float:

@@ -26,7 +26,7 @@ def query_table(comparison: Comparison, lists: Mapping[str, ResultLists], titles
     opened = [_extremes(column - values[0], _OPEN_QUERIES // (len(names) - 1)) for column in values[1:]]
     depth = min(comparison.depth, _MAX_HITS)
     shown = [
-        lists[name].top(depth).filter(pl.col("query").is_in(queries))
+        lists[name].top(depth, pl.col("query").is_in(queries))
         for name, queries in zip(names, [sorted(set().union(*opened)), *opened], strict=True)
     ]
     ids = pl.concat(hits["doc_id"] for hits in shown).unique(maintain_order=True).to_list()

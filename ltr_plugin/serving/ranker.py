@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -157,19 +157,22 @@ class Ranker:
         """The top `size` of each query, as a Run."""
         import pyarrow as pa
 
+        return pa.concat_tables([_as_run([], []), *self.run_in_parts(queries, size)]).to_pandas()
+
+    def run_in_parts(self, queries: Sequence[Query], size: int) -> Iterator[pa.Table]:
+        """The same, some queries at a time."""
         # A join's inner hits need the stored fields that a search by number leaves out.
         joins = any("inner_hits" in feature.text for feature in self.inputs.features)
         many = len(queries) * size >= _MANY_HITS and not joins
         described = indices.describe_if_permitted(self.cluster, self.index) if many else None
         ids = HitIds(self.cluster, described) if described else None
-        batches, parts = list(chunks(queries, _QUERIES_A_REQUEST)), [_as_run([], [])]
+        batches = list(chunks(queries, _QUERIES_A_REQUEST))
         name = self.version.id if self.version else "the first pass"
-        with progress.task(f"Searching with {name}", len(queries)) as advance:
+        with progress.task(f"Searching with {name}", len(queries), "queries") as advance:
             found = in_order(lambda batch: self.pages(batch, size, ids), batches, self.cluster.concurrency)
             for batch, pages in zip(batches, found, strict=True):
-                parts.append(_as_run(batch, pages))
+                yield _as_run(batch, pages)
                 advance(len(batch))
-        return pa.concat_tables(parts).to_pandas()
 
     def pages(self, queries: Sequence[Query], size: int, ids: HitIds | None = None) -> list[list[JsonObject]]:
         """The engine's hits for a few queries, from the replicas that logging uses for them."""

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from ltr_plugin.core.metrics import Metric
 from ltr_plugin.core.sources import Source
-from ltr_plugin.evaluation.ceiling import Wanted, wanted_in
+from ltr_plugin.evaluation.ceiling import Wanted, reaches, wanted_in
 from ltr_plugin.evaluation.scoring import evaluate_run
 from ltr_plugin.features.widening.sharing import Sampled, choose_sources
 
@@ -20,7 +20,7 @@ def test_the_ceiling_is_the_ndcg_of_the_best_order(grades, found):
     best = pd.DataFrame({"query_id": "q", "doc_id": doc_ids, "score": [(grades + [0] * 21)[n] for n in found]})
     for metric in ("ndcg@5", "ndcg_exp@5"):
         wanted = wanted_in(judgments, Metric.parse(metric), None, ())["q"]
-        recall, ceiling = wanted.reach(wanted.among(doc_ids))
+        [(recall, ceiling)] = reaches([wanted], [wanted.among(doc_ids)])
         expected = evaluate_run(judgments, best, [metric, "recall"]).metrics
         assert (np.nan_to_num(recall), ceiling) == pytest.approx((expected["recall"], expected[metric]))
 

@@ -9,7 +9,7 @@ import pytest
 
 import ltr_plugin
 from ltr_plugin.core.metrics import Metric, Rankings
-from ltr_plugin.evaluation import Comparison, compare_runs
+from ltr_plugin.evaluation import Comparison, Qrels, ResultLists, compare_runs, lists
 from ltr_plugin.evaluation.imputation import Imputation
 from ltr_plugin.evaluation.rated_sample import CAUTION, random_numbers, unjudged_mean
 from tests.generated_runs import generated_judgments, noisy_run
@@ -107,6 +107,21 @@ def test_a_rated_sample_estimates_the_unjudged_however_good_the_judged_are(judge
         held.append(abs(sample.mean - gains[~judged].mean()) < 1.96 * sample.error / CAUTION)
         assert unjudged_mean(numbers, np.where(before, gains, np.nan), np.ones(600), 1) is None
     assert np.mean(held) >= 0.93
+
+
+@pytest.mark.parametrize("labels", [["people"], ["people", "people", "model:m"]])
+def test_lists_that_come_in_parts_and_lose_their_deep_unjudged_hits_compare_the_same(monkeypatch, labels):
+    judgments = rated(top(RUNS["old"]), TRUTH[PAIR][::7])
+    judged = Qrels.of(judgments.assign(labelled_by=np.resize(labels, len(judgments))))
+    whole = {name: ResultLists.of(judged, run) for name, run in RUNS.items()}
+    expected = compare_runs(judged, whole, "ndcg@10,map")
+    monkeypatch.setattr(lists, "_MIN_QUERIES_PER_JOIN", 25)
+    in_parts = {
+        name: ResultLists.of_parts(judged, (each.top(40, among) for among in lists.query_ranges(0, 79)), 10)
+        for name, each in whole.items()
+    }
+    assert len(in_parts["old"].hits) < len(whole["old"].hits) / 2
+    assert compare_runs(judged, in_parts, "ndcg@10,map") == expected
 
 
 def test_random_numbers_never_change():

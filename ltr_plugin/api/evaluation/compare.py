@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import TypedDict, Unpack
 
 import numpy as np
-import pandas as pd
+import polars as pl
 
 from ltr_plugin.api.arguments.keywords import part_of
 from ltr_plugin.api.arguments.types import (
@@ -29,11 +30,10 @@ from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.files import PathLike
 from ltr_plugin.core.metrics import parse_metrics
 from ltr_plugin.core.model import SCORED_ABOVE, Model
-from ltr_plugin.core.reliability import Reliability, reliability
+from ltr_plugin.core.reliability import BINS, Reliability, bin_totals
 from ltr_plugin.evaluation import Comparison, compare_runs
 from ltr_plugin.evaluation.ceiling import Candidates
-from ltr_plugin.evaluation.comparing import DEFAULT_METRIC, query_groups
-from ltr_plugin.evaluation.lists import ResultLists, Run
+from ltr_plugin.evaluation.comparing import DEFAULT_DEPTH, DEFAULT_METRIC, query_groups
 from ltr_plugin.io.rule_files import rules_from
 
 TIMED_QUERIES = 200
@@ -94,8 +94,10 @@ def compare(
         # The figure on judged hits and the report read further down, which changes no metric that has a depth.
         depth = max(search_depth(chosen), WHOLE_LIST_DEPTH, *(model.window for model in calibrated.values()))
     depth = depth or search_depth(chosen)
-    runs = {name: searcher.run(system, depth) for name, system in opened.items()}
-    lists = {name: searcher.lists(name, opened[name], run) for name, run in runs.items()}
+    totals = {name: np.zeros((3, BINS)) for name in calibrated}
+    watchers = {name: partial(_add_reliability, totals[name], model) for name, model in calibrated.items()}
+    top = chosen[0].depth or DEFAULT_DEPTH
+    lists = {name: searcher.lists(name, system, depth, top, watchers.get(name)) for name, system in opened.items()}
     comparison = compare_runs(
         searcher.judged,
         lists,
@@ -122,13 +124,12 @@ def compare(
     if report:
         from ltr_plugin.report.comparison_page import write_report
 
-        bins = {name: _reliability(model, runs[name], lists[name]) for name, model in calibrated.items()}
         write_report(
             report,
             comparison,
             lists,
             models=models,
-            reliabilities=bins,
+            reliabilities={name: Reliability.of(each) for name, each in totals.items()},
             titles=searcher.titles,
             candidates=options.get("candidates"),
         )
@@ -146,12 +147,9 @@ def _with_baseline(baseline: str, given: dict[str, SystemLike]) -> tuple[str, di
     return name, {name: baseline, **given}
 
 
-def _reliability(model: Model, run: Run, lists: ResultLists) -> Reliability:
-    """Of the hits that the model scored, for the judged queries. A collapsed window has fewer than its size."""
-    assert model.calibration and isinstance(run, pd.DataFrame)
-    top = lists.top(model.window)
-    graded = top.select("rank", "grade", query_id=lists.judged.query_ids.gather(top["query"])).to_pandas()
-    hits = run.merge(graded, on=["query_id", "rank"])
-    hits = hits[hits["score"] > SCORED_ABOVE]
-    probabilities = model.calibration(hits["score"].to_numpy(np.float64))
-    return reliability(probabilities, hits["grade"].to_numpy(np.float64), model.calibration.relevant_from)
+def _add_reliability(totals: np.ndarray, model: Model, hits: pl.DataFrame) -> None:
+    """Of the hits that the model scored. A collapsed window has fewer than its size."""
+    assert model.calibration
+    scored = hits.filter(pl.col("rank") <= model.window, pl.col("score") > SCORED_ABOVE)
+    scores, grades = (scored[name].cast(pl.Float64).to_numpy() for name in ("score", "grade"))
+    totals += bin_totals(model.calibration(scores), grades, model.calibration.relevant_from)

@@ -61,7 +61,7 @@ def evaluate(
     results = [
         evaluation.evaluate_run(
             searcher.judged,
-            searcher.lists(name, system, searcher.run(system, depth)),
+            searcher.lists(name, system, depth, top=1),
             chosen,
             name=name,
             model=system.model,

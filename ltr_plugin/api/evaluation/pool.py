@@ -71,7 +71,7 @@ def pool(
 
 
 def unjudged_pairs(searcher: Searcher, systems: Mapping[str, System], depth: int) -> pl.DataFrame:
-    lists = {name: searcher.lists(name, system, searcher.run(system, depth)) for name, system in systems.items()}
+    lists = {name: searcher.lists(name, system, depth, top=depth) for name, system in systems.items()}
     return unjudged_pool(searcher.judged, lists, depth)
 
 

@@ -1,7 +1,7 @@
 """The systems that are evaluated, compared or pooled: run files, live names, the first pass, and models on examples."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeAlias, TypedDict, Unpack
 
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 
 from ltr_plugin import evaluation
 from ltr_plugin.api.arguments.inputs import examples_from, first_pass_from, judgments_from, model_from
@@ -37,11 +38,13 @@ if TYPE_CHECKING:
 FIRST_PASS = "first-pass"
 WHOLE_LIST_DEPTH = 100
 _WARM_UP_QUERIES = 20
+_HITS_AT_ONCE = 250_000
+_SERVED = ["query_id", "doc_id", "rank", "score"]
 
 
 @dataclass(frozen=True, eq=False)
 class System:
-    """What ranks the queries: a `run` already made, or a live `ranker`. `model` is the model behind it, if known.
+    """What ranks the queries: a `run` already made, a live `ranker`, or both. `model` is the model behind it, if known.
 
     Where rules that only the library applies make its list differ from the template's, `in_library` gives that list.
     """
@@ -104,6 +107,7 @@ class Searcher:
         self._parameters: set[str] = set()
         self._deciding = self._first_pass
         self._completed: dict[str, pd.DataFrame] = {}
+        self._asked: dict[tuple[str, ...], list[Query]] = {}
         self.index = sources.get("index")
         self.examples = None if examples is None else examples_from(examples)
 
@@ -131,23 +135,44 @@ class Searcher:
             self._deciding = self._first_pass or (system.ranker.first_pass if system.ranker else self._deciding)
         return opened
 
-    def run(self, system: System, depth: int) -> Run:
-        if system.ranker:
-            self._check_no_leak(system.ranker)
-            return system.ranker.run(self._queries(system.ranker), depth)
-        assert system.run is not None
-        return system.run
+    def lists(
+        self, name: str, system: System, depth: int, top: int, watch: Callable[[pl.DataFrame], None] | None = None
+    ) -> ResultLists:
+        """The order of a live system or a model is the one that is served, whatever the scores.
 
-    def lists(self, name: str, system: System, run: Run) -> ResultLists:
-        """The order of a live system or a model is the one that is served, whatever the scores."""
+        A live system is searched `depth` hits deep, but of its unjudged hits only the `top` are kept. `watch` is
+        shown all hits of such a system or a model, some queries at a time, with their `score` and `grade`.
+        """
+
+        def graded(run: pl.DataFrame) -> pl.DataFrame:
+            hits = self.judged.graded(self.judged.with_numbers(run))
+            if watch:
+                watch(hits)
+            return hits
+
+        if system.run is None:
+            assert system.ranker
+            return ResultLists.of_parts(self.judged, map(graded, self._searched(system.ranker, depth)), top)
+        if watch:
+            graded(pl.DataFrame(system.run[_SERVED]))
         served = system.ranker or system.model
-        return ResultLists.of(self.judged, run[["query_id", "doc_id", "rank"]] if served else run, name)
+        return ResultLists.of(self.judged, system.run[_SERVED[:-1]] if served else system.run, name)
+
+    def _searched(self, ranker: "Ranker", depth: int) -> Iterator[pl.DataFrame]:
+        self._check_no_leak(ranker)
+        waiting: list[pa.Table] = []
+        for part in ranker.run_in_parts(self._queries(ranker), depth):
+            if sum(map(len, waiting)) >= _HITS_AT_ONCE:
+                yield pl.DataFrame(pa.concat_tables(waiting))
+                waiting = []
+            waiting.append(part.select(_SERVED))
+        yield pl.DataFrame(pa.concat_tables(waiting))
 
     def library_metrics(self, system: System, metrics: Sequence[Metric], depth: int) -> dict[str, float] | None:
         """The figures of the library's list, where it is not the template's."""
         if not system.in_library:
             return None
-        lists = self.lists("the library", system, self.run(System(ranker=system.in_library), depth))
+        lists = self.lists("the library", System(ranker=system.in_library), depth, 0)
         return {metric.label: float(metric(lists.rankings).mean()) for metric in metrics}
 
     def times(self, systems: Mapping[str, System], count: int) -> dict[str, list[float]]:
@@ -161,7 +186,7 @@ class Searcher:
             return {}
         numbers = [turn * len(self.judged) // count for turn in range(count)]
         times: dict[str, list[float]] = {name: [] for name, _, _ in live}
-        with task("Timing searches", _WARM_UP_QUERIES + count) as advance:
+        with task("Timing searches", _WARM_UP_QUERIES + count, "queries") as advance:
             for turn, number in enumerate(numbers[-_WARM_UP_QUERIES:] + numbers):
                 first = turn % len(live)
                 for name, ranker, queries in live[first:] + live[:first]:
@@ -224,7 +249,10 @@ class Searcher:
             self._completed[key] = with_lacking_parameters(
                 self.cluster, ranker.index, ranker.first_pass, ranker.inputs, self.judged.frame
             )
-        return queries_of(self._completed[key], ranker.parameters)
+        frame = self._completed[key]
+        if (asked := (key, *(name for name in ranker.parameters if name in frame))) not in self._asked:
+            self._asked[asked] = queries_of(frame, ranker.parameters)
+        return self._asked[asked]
 
     def _open(self, given: SystemLike) -> System:
         if isinstance(given, System):

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
 import pandas as pd
 
+from ltr_plugin.api.evaluation.systems import FIRST_PASS, WHOLE_LIST_DEPTH, System, SystemLike, search_depth
 from ltr_plugin.cluster.connection import Cluster
 from ltr_plugin.cluster.groups import groups_in
 from ltr_plugin.core.facets import NONE
@@ -32,15 +32,10 @@ class SourceSearch:
 
     def hits(self, first_pass: FirstPass, queries: Sequence[Query], size: int) -> list[Hits]:
         """Each query's top hits as a window holds them: not collapsed."""
-        run = Ranker.first_pass_only(self.cluster, self.index, first_pass.unarranged, self.featureset).run(
-            queries, size
-        )
-        found: dict[str, dict[str, float]] = {query.id: {} for query in queries}
-        for query_id, doc_id, score in zip(
-            *(run[key].tolist() for key in ("query_id", "doc_id", "score")), strict=True
-        ):
-            found[query_id].setdefault(doc_id, score)
-        return list(found.values())
+        return _by_query(self.ranker(first_pass).run(queries, size), queries)
+
+    def ranker(self, first_pass: FirstPass) -> Ranker:
+        return Ranker.first_pass_only(self.cluster, self.index, first_pass.unarranged, self.featureset)
 
     def alone(self, source: Source, bounds: Sequence[Json]) -> FirstPass:
         return replace(self.first_pass, query=NONE, plain=self.first_pass.body, sources=(source,), bounds=bounds)
@@ -56,19 +51,32 @@ class SourceSearch:
 
 def measure_candidates(
     cluster: Cluster, index: str, model: Model, judgments: pd.DataFrame, metric: str, offers: Sequence[Offer] = ()
-) -> Candidates:
-    """The recall and the ceiling of the model's window, and of as many hits from each of its sources."""
+) -> tuple[Candidates, SystemLike]:
+    """The recall and the ceiling of the model's window, and of as many hits from each of its sources.
+
+    With them comes the first pass for `compare`, already searched if that would send the same requests.
+    """
     origin = model.served_origin
     first_pass, queries = origin.first_pass, queries_of(judgments, origin.inputs.parameters)
     search = SourceSearch(cluster, index, first_pass, origin.featureset)
-    parts = {OWN_SEARCH: first_pass.unwidened}
-    parts |= {source.name: search.alone(source, first_pass.bounds) for source in first_pass.sources}
+    own = search.ranker(first_pass.unwidened)
+    own_run = own.run(queries, model.window)
+    parts = {source.name: search.alone(source, first_pass.bounds) for source in first_pass.sources}
     parts |= {"": first_pass} if first_pass.added else {}
-    lists = [search.hits(each, queries, model.window) for each in parts.values()]
+    lists = [_by_query(own_run, queries), *(search.hits(each, queries, model.window) for each in parts.values())]
     wanted = search.wanted(judgments, metric, queries, lists)
     reaches = [
-        mean_reach(name, np.array([one.reach(one.among(list(hits))) for one, hits in zip(wanted, each, strict=True)]))
-        for name, each in zip(parts, lists, strict=True)
+        mean_reach(name, wanted, map(list, each)) for name, each in zip([OWN_SEARCH, *parts], lists, strict=True)
     ]
     served, sources = reaches[-1 if first_pass.added else 0], [each for each in reaches if each.source]
-    return Candidates(model.window, Metric.parse(metric).label, served.recall, served.ceiling, sources, offers)
+    chosen = Metric.parse(metric)
+    same = own.first_pass == first_pass.as_it_was and model.window == max(search_depth([chosen]), WHOLE_LIST_DEPTH)
+    candidates = Candidates(model.window, chosen.label, served.recall, served.ceiling, sources, offers)
+    return candidates, System(own_run, own) if same and not first_pass.hybrid else FIRST_PASS
+
+
+def _by_query(run: pd.DataFrame, queries: Sequence[Query]) -> list[Hits]:
+    found: dict[str, dict[str, float]] = {query.id: {} for query in queries}
+    for query_id, doc_id, score in zip(*(run[key].tolist() for key in ("query_id", "doc_id", "score")), strict=True):
+        found[query_id].setdefault(doc_id, score)
+    return list(found.values())

@@ -20,7 +20,7 @@ from ltr_plugin.api.arguments.types import (
 )
 from ltr_plugin.api.connect import connect
 from ltr_plugin.api.evaluation.compare import compare
-from ltr_plugin.api.evaluation.systems import FIRST_PASS
+from ltr_plugin.api.evaluation.systems import FIRST_PASS, SystemLike
 from ltr_plugin.api.log_features import LogSummary, log_features_to
 from ltr_plugin.api.run import folder as run_folder
 from ltr_plugin.api.run.candidates import measure_candidates
@@ -183,8 +183,8 @@ def run(
         done.model.save(drafts / run_folder.MODEL)
         write_judgments(held_out, drafts / run_folder.HELD_OUT)
         write_first_pass(first_pass, folder, done.version.number)
-        candidates = measure_candidates(cluster, setup.index, done.model, held_out, setup.metric, offers)
-        done, comparison = _test_on_held_out(cluster, done, serving, held_out, candidates, drafts)
+        candidates, searched = measure_candidates(cluster, setup.index, done.model, held_out, setup.metric, offers)
+        done, comparison = _test_on_held_out(cluster, done, serving, held_out, candidates, searched, drafts)
         offer_teaching_pairs(cluster, done.model, judged, comparison.judging, drafts, offers)
         as_new = compare_as_new(cluster, done, serving, held_out, comparison)
         decision = decide(comparison, done.version.id, done.model.record.validation, as_new)
@@ -252,6 +252,7 @@ def _test_on_held_out(
     serving: KeptSearch | None,
     held_out: pd.DataFrame,
     candidates: Candidates,
+    first_pass: SystemLike,
     drafts: Path,
 ) -> tuple[Upload, Comparison]:
     """Search the held-out queries with the new version, the first pass and the live version."""
@@ -260,7 +261,7 @@ def _test_on_held_out(
     report, to_rate = drafts / run_folder.REPORT, drafts / run_folder.TO_RATE
     comparison = compare(
         held_out,
-        systems,
+        {name: name for name in systems} | {FIRST_PASS: first_pass},
         index=version.index,
         metrics=candidates.metric,
         candidates=candidates,

@@ -1,7 +1,7 @@
 """What every metric reads: where each query's judged documents were ranked."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -49,14 +49,25 @@ class Rankings:
         everything = (hits.query, hits.grade) if judged is None else _flatten(judged)
         return cls(hits, np.bincount(query, minlength=len(ranked)), *everything)
 
+    @classmethod
+    def unranked(cls, judged_query: np.ndarray, judged_grade: np.ndarray) -> "Rankings":
+        """Judgments alone, for `with_hits`."""
+        return cls(Hits(*np.zeros((3, 0), np.int32)), np.zeros(0, np.int64), judged_query, judged_grade)
+
     @cached_property
     def ideal(self) -> Hits:
         return ideal_hits(self.judged_query, self.judged_grade)
 
+    def with_hits(self, hits: Hits, lengths: np.ndarray) -> "Rankings":
+        """Other lists for the same judgments, whose ideal lists are sorted only once."""
+        other = replace(self, hits=hits, lengths=lengths)
+        vars(other)["ideal"] = self.ideal
+        return other
+
     def condensed(self) -> "Rankings":
         """The same lists without their unjudged hits."""
         hits = Hits(self.hits.query, ranks_in_group(self.hits.query), self.hits.grade)
-        return Rankings(hits, self.total(hits).astype(np.int64), self.judged_query, self.judged_grade)
+        return self.with_hits(hits, self.total(hits).astype(np.int64))
 
     def total(self, hits: Hits, values: np.ndarray | None = None) -> np.ndarray:
         """The sum of the hits' values for each query; without values, their count."""
@@ -68,9 +79,17 @@ class Rankings:
 
 def ideal_hits(query: np.ndarray, grade: np.ndarray) -> Hits:
     """The best possible lists: every document graded above 0, best first."""
-    rows = np.flatnonzero(grade > 0)
-    rows = rows[np.lexsort((-grade[rows], query[rows]))]
-    return Hits(query[rows], ranks_in_group(query[rows]), grade[rows].astype(np.float64))
+    relevant = grade > 0
+    query, grade = sorted_by_query(query[relevant], -grade[relevant].astype(np.float64))
+    return Hits(query, ranks_in_group(query), -grade)
+
+
+def sorted_by_query(query: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Both, by query and then by value. Sorting each pair as one integer is several times as fast as a lexsort."""
+    levels = np.unique(values)
+    keys = query.astype(np.int64) << 32 | np.searchsorted(levels, values)
+    keys.sort()
+    return (keys >> 32).astype(query.dtype), levels[keys.astype(np.uint32)]
 
 
 def ranks_in_group(groups: np.ndarray) -> np.ndarray:

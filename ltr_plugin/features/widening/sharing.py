@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ltr_plugin.core.sources import Source
-from ltr_plugin.evaluation.ceiling import Offer, Wanted, mean_reach
+from ltr_plugin.evaluation.ceiling import Offer, Wanted, mean_reach, reaches
 
 Hits = Mapping[str, float]
 """One query's top hits by one source, best first, with their scores."""
@@ -36,23 +36,23 @@ class _Replay:
 
     def __init__(self, own: Sequence[Hits], sampled: Sequence[Sampled], wanted: Sequence[Wanted], window: int) -> None:
         self._rows = {each.source.name: row for row, each in enumerate(sampled, 1)}
-        self._window, self._queries = window, []
+        self._window, self._wanted, self._queries = window, wanted, []
         for query, *lists in zip(wanted, own, *(each.hits for each in sampled), strict=True):
             doc_ids = list({doc_id: None for hits in lists for doc_id in hits})
             scores = np.array([[hits.get(doc_id, np.nan) for doc_id in doc_ids] for hits in lists])
-            self._queries.append((query, query.among(doc_ids), scores))
+            self._queries.append((query.among(doc_ids), scores))
 
     def reaches(self, sources: Sequence[Source]) -> np.ndarray:
         found = []
-        for query, places, scores in self._queries:
+        for places, scores in self._queries:
             parts = [scores[0]]
             for each in sources:
                 own = scores[self._rows[each.name]]
                 parts.append(np.where(own >= each.floor, each.weight * (own - each.shift), np.nan))
             matches = np.flatnonzero(~np.isnan(parts).all(axis=0))
             top = np.argsort(-np.nansum(parts, axis=0)[matches], kind="stable")[: self._window]
-            found.append(query.reach(places[matches[top]]))
-        return np.array(found)
+            found.append(places[matches[top]])
+        return reaches(self._wanted, found)
 
 
 def choose_sources(
@@ -81,11 +81,11 @@ def _pays(gains: np.ndarray) -> bool:
 
 
 def _offer(sampled: Sampled, gains: np.ndarray, wanted: Sequence[Wanted], window: int) -> Offer:
-    alone = [query.reach(query.among(list(hits)[:window])) for query, hits in zip(wanted, sampled.hits, strict=True)]
+    alone = mean_reach(sampled.source.name, wanted, (list(hits)[:window] for hits in sampled.hits))
     name, gain, pays = sampled.source.name, float(gains.mean()), _pays(gains)
     reason = f"on {len(gains):,} validation queries it changes the best NDCG that the candidates allow by {gain:+.3f}"
     reason += "" if pays else ", which is too little to count on" if gain >= _LEAST_GAIN / 4 else ""
-    return Offer(name, pays, reason, mean_reach(name, np.array(alone)).recall, gain)
+    return Offer(name, pays, reason, alone.recall, gain)
 
 
 def _forms(sampled: Sampled, own: Sequence[Hits], window: int) -> Iterator[Source]:
