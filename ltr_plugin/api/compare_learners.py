@@ -48,7 +48,7 @@ def compare_learners(
     frame, masks = _cut(sources[0], folds, metric, seed) if len(sources) == 1 else _given(sources, folds)
     runs: dict[str, list[pd.DataFrame]] = {name: [] for name in names}
     seconds = dict.fromkeys(names, 0.0)
-    with task("Comparing learners", len(names) * len(masks)) as advance:
+    with task("Comparing learners", len(names) * len(masks), "models") as advance:
         for tested in masks:
             training, held = frame[~tested], frame[tested]
             for name in names:

@@ -84,10 +84,10 @@ def report_progress() -> None:
 
 def status(task: progress.Task, now: float) -> str:
     """Such as "1,200 of 5,000 queries, 0:42 left". Work that cannot be foreseen gives the time that it has taken."""
-    scale, unit = (2**20, "MB") if task.unit == "bytes" else (1, task.unit)
     bound, left = "at most " * task.at_most, task.seconds_left(now)
-    of = f" of {bound}{math.ceil(task.total / scale):,}" if task.total else ""
-    count = f"{math.ceil(task.done / scale):,}{of} {unit}".rstrip() + ", " if task.done or task.total else ""
+    total = task.total and (max(task.done, int(float(f"{task.total:.2g}"))) if task.estimated else task.total)
+    of = f" of {'about ' if task.estimated else bound}{total:,}" if total else ""
+    count = f"{task.done:,}{of} {task.unit}".rstrip() + ", " if task.done or total else ""
     return count + (f"{bound}{_clock(math.ceil(left))} left" if left else f"{_clock(now - task.started)} so far")
 
 

@@ -88,7 +88,7 @@ def gather(batches: Iterable[Sheet], source: str, given: Mapping[str, str], mark
     parts: dict[str, list[tuple[int, np.ndarray, Sheet]]] = {}
     header: dict[str, None] = {}
     lines, rows, unit = [], 0, "row"
-    with task("Reading impressions") as advance:
+    with task("Reading impressions", unit="rows") as advance:
         for sheet in batches:
             for role, usual in names.items():
                 if name := sheet.find(*usual):

@@ -44,7 +44,7 @@ def compare_models(log: ClickLog) -> list[Score]:
     fitted_on, held_out = split_searches(log)
     alike = np.ones(len(log.pairs))
     scores = [score(BASELINE, RankFit(alike, alike, click_rate_by_rank(fitted_on)), held_out)]
-    with task("Comparing click models", len(MODELS)) as advance:
+    with task("Comparing click models", len(MODELS), "models") as advance:
         for name, fit in MODELS.items():
             scores.append(score(name, fit(fitted_on), held_out))
             advance(1)

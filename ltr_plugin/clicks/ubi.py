@@ -54,7 +54,7 @@ def read_ubi(
 ) -> ClickLog:
     """Read records of both kinds in any order. Each comes with its place, for messages. `marks` are `mark_keys`."""
     searches = _Searches(actions, marks)
-    with task("Reading User Behavior Insights") as advance:
+    with task("Reading User Behavior Insights", unit="records") as advance:
         for count, (place, record) in enumerate(records, 1):
             try:
                 searches.add(record)

@@ -7,6 +7,7 @@ from ltr_plugin.cluster import replies
 from ltr_plugin.cluster.connection import Cluster, Request, path
 from ltr_plugin.core.errors import ClusterError
 from ltr_plugin.core.json_types import Json, JsonMapping, JsonObject
+from ltr_plugin.core.progress import input_read
 
 PAGE = 5000
 _KEEP = "5m"
@@ -22,6 +23,7 @@ def scroll(
     try:
         while hits := reply["hits"]["hits"]:
             read += len(hits)
+            input_read(read, total)
             yield hits
             reply = cluster.request("POST", "/_search/scroll", {"scroll": _KEEP, "scroll_id": scroll_id})
             scroll_id = reply.get("_scroll_id", scroll_id)

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -16,6 +16,8 @@ log.addHandler(logging.NullHandler())
 
 @dataclass(eq=False)
 class Task:
+    """One with a unit but no total has its total `estimated`, from how much of its input has been read."""
+
     description: str
     total: int | None = None
     unit: str = ""
@@ -23,10 +25,21 @@ class Task:
     done: int = 0
     started: float = field(default_factory=time.monotonic)
     advanced: float = 0.0  # when the last step ended
+    estimated: bool = False
+    _share: float = 0.0
+    _done_before: int = 0  # on earlier inputs
 
     def advance(self, steps: int) -> None:
         self.done += steps
         self.advanced = time.monotonic()
+
+    def foresee(self, share: float) -> None:
+        """The input is now read up to this share, so what had been read before is taken as done."""
+        if share < self._share:
+            self._done_before, self.total = self.done, None
+        elif self._share and self.done > self._done_before:
+            self.total = self._done_before + round((self.done - self._done_before) / self._share)
+        self._share = share
 
     def seconds_left(self, now: float) -> float | None:
         """At the mean pace so far. None until there is a pace, and once the estimate has run out."""
@@ -38,6 +51,7 @@ class Task:
 
 Display = Callable[[Task], AbstractContextManager[object]]
 _display: Display = nullcontext
+_estimated: list[Task] = []
 
 
 def show_with(display: Display) -> None:
@@ -49,12 +63,20 @@ def show_with(display: Display) -> None:
 def task(description: str, total: int | None = None, unit: str = "", *, at_most: bool = False) -> Iterator[Advance]:
     """Open a task; the value is a function that takes the number of steps just finished.
 
-    `unit` is what a step is, in the plural, and "bytes" are shown as megabytes. `at_most` says that the work may
-    end before `total`.
+    `unit` is what a step is, in the plural. `at_most` says that the work may end before `total`.
     """
-    opened = Task(description, total, unit, at_most)
-    with _display(opened):
+    opened = Task(description, total, unit, at_most, estimated=bool(unit) and total is None)
+    with _display(opened), ExitStack() as stack:
+        if opened.estimated:
+            _estimated.append(opened)
+            stack.callback(_estimated.remove, opened)
         yield opened.advance
+
+
+def input_read(position: int, size: int) -> None:
+    """For whatever reads a file or an index piece by piece, after each piece."""
+    for opened in _estimated[:] if size else ():
+        opened.foresee(position / size)
 
 
 def each(items: Collection[T], description: str, unit: str) -> Iterator[T]:

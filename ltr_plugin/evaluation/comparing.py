@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from ltr_plugin.core import progress
 from ltr_plugin.core.agreement import agreement_of
 from ltr_plugin.core.errors import InputError, choose
 from ltr_plugin.core.metrics import Metric, parse_metrics
@@ -80,7 +81,7 @@ def compare_runs(
     depth = metrics[0].depth or DEFAULT_DEPTH
     judging = judging_of(judged, lists.values())
     figures = {name: _Figures.of(metrics[0], depth, found) for name, found in lists.items()}
-    for name in list(lists)[1:]:
+    for name in progress.each(list(lists)[1:], "Weighing the unjudged hits", "systems"):
         effect = unjudged_effect(metrics[0], depth, lists[baseline], lists[name], judging, alpha)
         bias = ModelBias.of(metrics[0], depth, (lists[baseline], lists[name]), alpha, effect)
         figures[name] = replace(figures[name], effect=effect, bias=bias)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ltr_plugin.core import progress
 from ltr_plugin.core.errors import InputError
-from ltr_plugin.core.progress import task
 from ltr_plugin.evaluation import significance
 from ltr_plugin.evaluation.comparison import Difference, Outcome, UnjudgedRange
 from ltr_plugin.evaluation.model_bias import Corrected
@@ -42,11 +42,10 @@ class PairedTest:
         least = int(len(family) / self.alpha)
         if not least <= self.permutations <= MAX_PERMUTATIONS:
             raise InputError(f"These tests need from {least:,} to {MAX_PERMUTATIONS:,} permutations.")
-        raw = []
-        with task("Testing differences", len(family)) as advance:
-            for changes in family:
-                raw.append(significance.randomisation_test(changes.values, self.permutations, self.seed))
-                advance(1)
+        raw = [
+            significance.randomisation_test(changes.values, self.permutations, self.seed)
+            for changes in progress.each(family, "Testing differences", "tests")
+        ]
         plain = list(map(self._difference, (each.values for each in family), significance.holm(raw), raw))
         ranges = [self._range(each, p_value) for each, p_value in zip(family, raw, strict=True)]
         deciding = [

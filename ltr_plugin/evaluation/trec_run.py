@@ -14,7 +14,7 @@ _COLUMNS = {"query_id": pl.String, "doc_id": pl.String, "rank": pl.Float64, "sco
 
 def read_trec_run(path: PathLike) -> pl.DataFrame:
     parts, lines = [pl.DataFrame(schema=_COLUMNS).drop("rank")], 0
-    with open_text(path) as stream, task(f"Reading {path}") as advance:
+    with open_text(path) as stream, task(f"Reading {path}", unit="lines") as advance:
         while block := stream.block():
             text = _single_spaced(_HEADER + block.encode())
             rows = _parse(text)

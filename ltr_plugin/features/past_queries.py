@@ -150,7 +150,7 @@ def _vectors(judgments: pd.DataFrame, texts: pd.Index, featureset: FeatureSet, p
     reader = next(feature.name for feature in featureset.features if parameter in feature.parameters)
     inputs, vectors = featureset.select([reader]), []
     queries: dict[str, Query] = {query.text: query for query in queries_of(judgments, inputs.parameters)}
-    with progress.task("Embedding past queries", len(texts)) as advance:
+    with progress.task("Embedding past queries", len(texts), "queries") as advance:
         for text in texts:
             vectors.append(np.array(values_for(inputs, [queries[text]])[0][parameter], np.float32))
             advance(1)

@@ -68,7 +68,7 @@ def written(cluster: Cluster, index: Index, kind: Statistics, write: Write) -> I
 
     def write_all(documents: list[updates.Address], title: str) -> int:
         count = 0
-        with progress.task(title, len(documents)) as advance:
+        with progress.task(title, len(documents), "documents") as advance:
             for present in writer.write(documents, lambda address, earlier: write.value_of(address.id, earlier)):
                 count += present
                 advance(present)
@@ -129,7 +129,7 @@ def _find(cluster: Cluster, index: Index, doc_ids: Sequence[str]) -> tuple[list[
     if not doc_ids:
         return [], []
     found: list[updates.Address] = []
-    with progress.task("Finding documents", len(doc_ids)) as advance:
+    with progress.task("Finding documents", len(doc_ids), "documents") as advance:
         for ids in chunks(doc_ids, IDS_A_SEARCH):
             found += updates.addresses(cluster, index, {"ids": {"values": ids}})
             advance(len(ids))

@@ -11,6 +11,7 @@ from typing import IO
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.files import PathLike, check_expansion, dump_json, open_unpacked
 from ltr_plugin.core.outputs import atomic_path
+from ltr_plugin.core.progress import input_read
 
 BLOCK = 4 * 2**20
 MAX_LINE = 32 * 2**20
@@ -29,6 +30,7 @@ class Text:
     def block(self, size: int = BLOCK) -> str:
         start = self._stream.read(size)
         self._unpacked += len(start)
+        input_read(os.lseek(self._descriptor, 0, os.SEEK_CUR), os.fstat(self._descriptor).st_size)
         return start + self.line()
 
     def line(self) -> str:

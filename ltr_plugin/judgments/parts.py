@@ -65,11 +65,11 @@ def read_parts(path: PathLike, **options: Unpack[ReadOptions]) -> Iterable[pd.Da
         return [Cleaner(sheet, path, **options)(sheet)]
     cleaner, parts = Cleaner(join_sheets(head), path, **options), StoredParts()
     layout = replace(head[-1], table=head[-1].table.schema.empty_table(), lines=np.zeros(0, np.int64))
-    with task(f"Sorting {path} by query") as advance:
+    with task(f"Sorting {path} by query", unit="rows") as advance:
         # Free the batches that were read ahead as they are used.
         rest = itertools.chain((head.pop(0) for _ in range(len(head))), batches)
-        buckets, blank = _partition(rest, layout, cleaner, parts.folder, advance)
-    with task(f"Checking {path}") as advance:
+        buckets, blank, graded = _partition(rest, layout, cleaner, parts.folder, advance)
+    with task(f"Checking {path}", graded, "rows") as advance:
         for sheet in _joined(buckets, layout):
             frame = cleaner(sheet)
             frame.attrs["dropped"] = dict(Counter({BLANK: blank}) + Counter(frame.attrs["dropped"]))
@@ -81,15 +81,15 @@ def read_parts(path: PathLike, **options: Unpack[ReadOptions]) -> Iterable[pd.Da
 
 def _partition(
     batches: Iterable[Sheet], layout: Sheet, cleaner: Cleaner, folder: Path, advance: Advance
-) -> tuple[list[Path], int]:
-    """Files of the graded rows, with their line numbers last; and how many rows had no grade."""
+) -> tuple[list[Path], int, int]:
+    """Files of the graded rows, with their line numbers last; and how many rows had no grade, and how many had."""
     buckets, blank, key = [folder / f"bucket-{number}" for number in range(2**_BUCKET_BITS)], 0, ""
-    schema = layout.table.schema.append(pa.field("", pa.int64()))
+    schema, graded = layout.table.schema.append(pa.field("", pa.int64())), 0
     with ExitStack() as stack:
         writers = [stack.enter_context(pa.ipc.new_stream(bucket, schema)) for bucket in buckets]
         for batch in batches:
             sheet = batch.filter(~np.isnan(grades_of(batch, cleaner.columns, cleaner.words)).all(axis=1))
-            blank += len(batch) - len(sheet)
+            blank, graded = blank + len(batch) - len(sheet), graded + len(sheet)
             advance(len(batch))
             if not len(sheet):
                 continue
@@ -101,7 +101,7 @@ def _partition(
             sizes = np.bincount(bucket, minlength=len(buckets))
             for writer, end, size in zip(writers, sizes.cumsum(), sizes, strict=True):
                 writer.write_table(rows.slice(end - size, size))
-    return buckets, blank
+    return buckets, blank, graded
 
 
 def _joined(buckets: Sequence[Path], layout: Sheet) -> Iterator[Sheet]:

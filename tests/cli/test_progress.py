@@ -1,10 +1,12 @@
 import threading
+from contextlib import nullcontext
 
 import pytest
 
 from ltr_plugin.cli import display
 from ltr_plugin.core import progress
 from ltr_plugin.core.progress import Task
+from ltr_plugin.io.text import numbered_lines
 
 
 @pytest.mark.parametrize(
@@ -12,7 +14,7 @@ from ltr_plugin.core.progress import Task
     [
         (Task("", 5000, "queries", done=1000, started=0, advanced=10), "1,000 of 5,000 queries, 0:38 left"),
         (Task("", 900, "trees", True, done=2, started=0, advanced=12), "2 of at most 900 trees, at most 1:29:48 left"),
-        (Task("", 2**22, "bytes", done=2**21, started=0, advanced=12), "2 of 4 MB, 0:12 left"),
+        (Task("", 2468, "rows", False, 1234, 0, 12, estimated=True), "1,234 of about 2,500 rows, 0:12 left"),
         (Task("", 4, "folds", started=0), "0 of 4 folds, 0:12 so far"),
         (Task("", 4, "folds", done=3, started=0, advanced=3), "3 of 4 folds, 0:12 so far"),
         (Task("", None, "rows", done=7, started=0, advanced=3), "7 rows, 0:12 so far"),
@@ -21,6 +23,18 @@ from ltr_plugin.core.progress import Task
 )
 def test_a_task_shows_its_unit_total_and_time_left(task, shown):
     assert display.status(task, 12) == shown
+
+
+def test_a_total_is_foreseen_from_the_share_of_each_file_that_is_read(tmp_path, monkeypatch):
+    (path := tmp_path / "lines").write_text("a line of some length\n" * 100_000)
+    shown, totals = [], []
+    monkeypatch.setattr(progress, "_display", lambda task: nullcontext(shown.append(task)))
+    with progress.task("Reading", unit="lines") as advance:
+        for _ in range(2):
+            for number, _ in numbered_lines(path):
+                advance(1)
+                totals += [shown[0].total] * (number == 50_000)
+    assert totals == pytest.approx([100_000, 200_000], rel=0.05)
 
 
 def test_a_log_hears_of_a_step_that_takes_long(monkeypatch):

@@ -52,7 +52,7 @@ class Documents:
             raise InputError(f"--depth must be 2 to {self.index.window_limit:,}, the index's result window.")
         name, inputs = self.index.name, self.first_pass.bound_inputs(None, parameter_columns(listed))
         ranker, rows = Ranker.as_it_was(self.cluster, name, self.first_pass, inputs), []
-        with task("Searching", len(listed)) as advance:
+        with task("Searching", len(listed), "queries") as advance:
             for batch in chunks(queries_of(listed, inputs.parameters), _QUERIES_A_BATCH):
                 pages = zip(batch, ranker.pages(batch, depth), strict=True)
                 rows += [(query.id, hit["_id"]) for query, page in pages for hit in page]

@@ -41,7 +41,7 @@ def grade_with_scorer(
         scorer, absolute = cross_encoder.CrossEncoder(files, max_tokens, exact=exact), False
         name, identity = files.source if files.commit else Path(files.source).name, f"{files.name} {max_tokens} {exact}"
     scored, remaining = [], pairs["query_id"].nunique()
-    with kept_scores(kept, identity) as scores, task(f"Grading with {name}, by query", remaining) as advance:
+    with kept_scores(kept, identity) as scores, task(f"Grading with {name}", remaining, "queries") as advance:
         for query_id, text, passages in documents.passages(pairs):
             found = scores.of(text, list(passages.values()), scorer if time.monotonic() < deadline else None)
             if found is None:

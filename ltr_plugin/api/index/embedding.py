@@ -148,7 +148,7 @@ def _embedded(items: Iterator[Item], field: VectorField) -> Iterator[Item]:
         text = "\n".join(filter(None, (text_at(document, source).strip() for source in field.sources)))
         return _holding(item, document, field, encoder.document(text) if text else None)
 
-    with task(f"Embedding documents into '{field.name}'") as advance:
+    with task(f"Embedding into '{field.name}'", unit="documents") as advance:
         while batch := list(islice(items, _BATCH)):
             yield from on_all_cores(embed, batch)
             advance(len(batch))

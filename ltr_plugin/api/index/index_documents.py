@@ -137,7 +137,7 @@ def _load(
     cluster: Cluster, target: Target, opened: Documents, result: Indexed, *, fresh: bool, concurrency: int
 ) -> None:
     batches = send_documents(cluster, target, opened.items, fresh=fresh, concurrency=concurrency)
-    with task("Indexing documents") as advance, closing(batches):
+    with task("Indexing", opened.count, "documents") as advance, closing(batches):
         for sent in batches:
             result.indexed += sent.accepted
             result.rejected += len(sent.rejected)

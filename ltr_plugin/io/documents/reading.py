@@ -3,7 +3,7 @@
 import itertools
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -51,6 +51,7 @@ class Documents:
     id_field: str
     properties: JsonObject
     items: Iterator[Document | Rejected]
+    count: int | None = None  # where it is known beforehand
 
 
 def open_documents(source: Source, id_field: str | None, mapped: Mapping[str, JsonMapping]) -> Documents:
@@ -80,7 +81,8 @@ def open_documents(source: Source, id_field: str | None, mapped: Mapping[str, Js
     sample = list(itertools.islice(found, _SAMPLE))
     id_field = _id_field(sample, id_field, name)
     items = (_document(*each, id_field) for each in itertools.chain(sample, found))
-    return Documents(name, id_field, properties, items)
+    count = len(source) if isinstance(source, Sized) and not isinstance(source, str) else None
+    return Documents(name, id_field, properties, items, count)
 
 
 def _is_totals(row: JsonMapping) -> bool:

@@ -34,7 +34,7 @@ _SPACES_TO_LINES = bytes.maketrans(b" \t", b"\n\n")
 def read(path: PathLike) -> pd.DataFrame:
     comments, tables, blocks = ranklib.Comments(), [], []
     rows = values = width = 0
-    with task("Reading examples") as advance:
+    with task("Reading examples", unit="rows") as advance:
         for sheet, (counts, places, numbers) in _with_pairs(ranklib.stream_ranklib(path, comments)):
             rows, values, width = rows + len(sheet), values + len(places), max(width, places.max(initial=-1) + 1)
             if rows * int(width) > max(_CELL_ALLOWANCE, _MAX_ZEROS_PER_VALUE * values):

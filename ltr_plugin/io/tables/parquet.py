@@ -11,6 +11,7 @@ import pyarrow as pa
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.files import PathLike
 from ltr_plugin.core.outputs import is_part
+from ltr_plugin.core.progress import input_read
 from ltr_plugin.io.tables.sheet import Sheet
 
 if TYPE_CHECKING:
@@ -51,6 +52,8 @@ def stream_parquet(path: PathLike, known: Collection[str] = ()) -> Iterator[Shee
         with open_parquet(part) as file:
             names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
             yield Sheet(str(path), file.schema_arrow.empty_table().select(names), np.zeros(0, np.int64), "row")
+            first = row
             for batch in file.iter_batches(_BATCH):
+                input_read(row + len(batch) - first, file.metadata.num_rows)
                 yield Sheet(str(path), pa.table(batch).select(names), np.arange(row, row + len(batch)), "row")
                 row += len(batch)

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.files import PathLike
+from ltr_plugin.core.progress import task
 from ltr_plugin.io.tables.cells import is_text, to_text
 from ltr_plugin.io.tables.delimited import stream_delimited
 from ltr_plugin.io.tables.parquet import stream_parquet
@@ -60,10 +61,12 @@ def whole_sheet(path: PathLike, batches: Iterable[Sheet]) -> Sheet:
     if Path(path).is_file() and Path(path).stat().st_size > MAX_TABLE_BYTES:
         raise _too_large(path)
     sheets, size = [], 0
-    for sheet in batches:
-        sheets.append(sheet)
-        if (size := size + sheet.table.nbytes) > MAX_TABLE_BYTES:
-            raise _too_large(path)
+    with task(f"Reading {path}", unit="rows") as advance:
+        for sheet in batches:
+            sheets.append(sheet)
+            advance(len(sheet))
+            if (size := size + sheet.table.nbytes) > MAX_TABLE_BYTES:
+                raise _too_large(path)
     if not sheets:
         raise InputError(f"{path} is empty.")
     sheet = join_sheets(sheets)

@@ -54,7 +54,7 @@ class Asker:
         has_grade, unreadable = any(grade is not None for grade in self.grades.values()), []
         replies = in_order(self._ask, self._allowed(limits), limits.concurrency, _SECONDS_FOR_REPLIES_IN_FLIGHT)
         total = int(min(len(self._waiting), limits.pairs))
-        with task(f"Grading with {self._endpoint.model}, by pair", total) as advance, closing(replies):
+        with task(f"Grading with {self._endpoint.model}", total, "pairs") as advance, closing(replies):
             for asked, reply, grade in replies:
                 self.grades[asked] = grade
                 self.usage.tokens += reply.tokens - self._rubric.tokens(asked) if reply.tokens else 0
