@@ -1,6 +1,7 @@
 """`python -m benchmarks` runs every benchmark; `python -m benchmarks speed run.msrd` runs some."""
 
 import argparse
+import compileall
 import importlib
 import os
 import sys
@@ -15,6 +16,8 @@ GROUPS = {
     "speed": (
         "growth.start_up",
         "log_features",
+        "log_features.forty",
+        "log_features.small",
         "log_features.one_more",
         "live",
         "collapse",
@@ -66,6 +69,8 @@ def main() -> None:
     given = parser.parse_args()
     if given.url:
         os.environ["LTR_URL"] = given.url
+    # An installed package has bytecode. Without it, every command would first compile its modules.
+    compileall.compile_dir(Path(display.__file__).parents[1], quiet=1)
     places = [name.partition(".") for word in given.names for name in GROUPS.get(word, [word])]
     measures = [
         getattr(importlib.import_module(f"benchmarks.{module}"), part or "measure") for module, _, part in places

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks.generated_clicks import Candidates, generate_log
 from ltr_plugin.core.files import write_json
 
 _JUDGED, _WORDS = 24, 30_000
@@ -18,7 +19,7 @@ _FEATURES = [
 
 
 def generate(folder: Path, documents: int, queries: int) -> None:
-    """Write docs.jsonl, judgments.csv and features.json.
+    """Write docs.jsonl, judgments.csv, clicks.csv and features.json.
 
     A query is two words of one document's title. That document and the much-voted are relevant.
     """
@@ -38,4 +39,6 @@ def generate(folder: Path, documents: int, queries: int) -> None:
         "relevance": grades.ravel(),
     }
     pd.DataFrame(columns).to_csv(folder / "judgments.csv", index=False)
+    shown = Candidates(columns["query"][::_JUDGED], judged.astype(str), random.random(judged.shape), grades / 4 + 0.05)
+    generate_log(shown, queries).to_csv(folder / "clicks.csv", index=False)
     write_json(folder / "features.json", {"features": _FEATURES})

@@ -1,7 +1,12 @@
 """Each command on a generated collection: from a small one, through MSRD's size, to ten times that."""
 
-from collections.abc import Iterator
-from contextlib import chdir
+import io
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import chdir, redirect_stdout
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,9 +15,16 @@ from pyarrow.parquet import read_metadata
 import ltr_plugin
 from benchmarks.generated_collection import generate
 from benchmarks.harness import CLI, Figure, Finished, Options, index_name, model_name, run_process, side_by_side
+from benchmarks.rater_stand_in import rater_stand_in
+from ltr_plugin.api.arguments.inputs import featureset_from
+from ltr_plugin.cli import build_app
+from ltr_plugin.cluster.indices import describe
+from ltr_plugin.features.past_queries import past_queries_of
+from ltr_plugin.features.past_statistics import sets_written
 
-# Documents and queries. A search finds more in a larger index, so the third sets the engine's growth apart from ours.
-SIZES = {"small": (200, 320), "1x": (10_000, 16_000), "10x documents": (100_000, 16_000), "10x": (100_000, 160_000)}
+# Documents, queries, and pairs to rate.
+SIZES = {"small": (200, 320, 50), "1x": (10_000, 16_000, 500), "10x": (100_000, 160_000, 5000)}
+_PAST_QUERIES = "past-queries"
 _LONG_QUERY = 20_000
 _JUDGED = "--index {index} --judgments judgments.csv"
 _LOG = f"log-features {_JUDGED} --featureset features.json --no-cache"
@@ -31,26 +43,68 @@ STEPS = {
     "search --explain": "search w1 --model {name} --explain",
     "evaluate, live": f"evaluate {_JUDGED} --model {{name}} --metric ndcg@10",
     "compare, live, with the report": f"compare {_JUDGED} {{name}} --report report.html",
-    "judgments pool": f"judgments pool {_JUDGED} --output pool.csv --replace",
+    "judgments pool, with the rating page": f"judgments pool {_JUDGED} --output pool.xlsx --limit {{pairs}}",
+    "judgments from-model, with a stand-in": (
+        "judgments from-model pool.xlsx --index {index} --endpoint {endpoint} --model stand-in --output model.csv"
+    ),
+    "judgments merge": "judgments merge judgments.csv model.csv --output merged.csv",
+    "models export": "models export {name}",
+    "upload, a second version": "upload model.json --name {name}",
+    "experiment start": "experiment start {name}@v2",
+    "experiment stop": "experiment stop {name}",
+    "models promote": "models promote {name}@v2",
+    "models rollback": "models rollback {name}",
+    "judgments from-clicks": "judgments from-clicks clicks.csv --output from-clicks.csv",
+    "Writing past queries, as run does": f"{_PAST_QUERIES} {{index}}",
+    "features remove": "features remove past-queries --index {index}",
 }
 
 
 def measure(options: Options) -> Iterator[Figure]:
+    """The small size is also run in this process, twice, to give each command's time without its start-up."""
     done: dict[str, dict[str, Finished]] = {}
-    for size, counts in SIZES.items():
-        generate(options.work, *(int(count * (1 if size == "small" else options.scale)) for count in counts))
-        with index_name() as index, model_name() as name, chdir(options.work):
-            words = {step: text.format(index=index, name=name).split() for step, text in STEPS.items()}
-            done[size] = {step: run_process([CLI, *words[step]]) for step in STEPS}
-            yield Figure(f"Rows of examples, {size}", read_metadata("examples.parquet").num_rows)
+    turns = [("small", "loading", _in_this_process), ("small", "started", _in_this_process)]
+    for size, label, run in [*turns, *((size, size, _as_a_process) for size in SIZES)]:
+        documents, queries, pairs = (int(count * (1 if size == "small" else options.scale)) for count in SIZES[size])
+        (folder := options.work / label).mkdir()
+        generate(folder, documents, queries)
+        with index_name() as index, model_name() as name, rater_stand_in() as endpoint, chdir(folder):
+            names = {"index": index, "name": name, "endpoint": endpoint, "pairs": pairs}
+            done[label] = {step: run(text.format(**names).split()) for step, text in STEPS.items()}
+            if label == size:
+                yield Figure(f"Rows of examples, {size}", read_metadata("examples.parquet").num_rows)
             if size == "10x":
                 yield _one_long_query(index, int(_LONG_QUERY * options.scale))
     for step in STEPS:
-        seconds = {size: done[size][step].seconds for size in SIZES}
-        memory = " and ".join(f"{done[size][step].peak_mb:,.0f}" for size in ("1x", "10x"))
-        what = f"{step}: {', '.join(f'{each:.1f}' for each in seconds.values())} s; {memory} MB. 10x over"
-        for size in ("1x", "10x documents"):
-            yield Figure(f"{what} {size}", seconds["10x"] / seconds[size], "times", target="at most 10")
+        started, small, usual, large = (done[label][step] for label in ("started", *SIZES))
+        seconds = (
+            f"{small.seconds:.1f} ({started.seconds:.2f} once started), {usual.seconds:.1f}, {large.seconds:.1f} s"
+        )
+        what = f"{step}: {seconds}; {usual.peak_mb:,.0f} and {large.peak_mb:,.0f} MB. 10x over 1x"
+        yield Figure(what, large.seconds / usual.seconds, "times")
+
+
+def _as_a_process(words: Sequence[str]) -> Finished:
+    if words[0] == _PAST_QUERIES:
+        return run_process([sys.executable, "-m", __name__, words[1]], {"PYTHONPATH": os.pathsep.join(sys.path)})
+    return run_process([CLI, *words])
+
+
+def _in_this_process(words: Sequence[str]) -> Finished:
+    app = partial(build_app(words[0]), words, standalone_mode=False)
+    call: Callable[[], object] = partial(_write_past_queries, words[1]) if words[0] == _PAST_QUERIES else app
+    with redirect_stdout(io.StringIO()) as printed:
+        started, failed = time.perf_counter(), call()
+    if failed:
+        raise SystemExit(f"{words} failed.")
+    return Finished(time.perf_counter() - started, 0, printed.getvalue())
+
+
+def _write_past_queries(index: str) -> None:
+    judgments, cluster = ltr_plugin.read_judgments("judgments.csv"), ltr_plugin.connect()
+    past = past_queries_of(judgments, judgments[:0], featureset_from("features.json"))
+    with sets_written(cluster, describe(cluster, index), {past.key: past.values}, set()):
+        pass
 
 
 def _one_long_query(index: str, count: int) -> Figure:
@@ -61,3 +115,7 @@ def _one_long_query(index: str, count: int) -> Figure:
 
 def start_up(options: Options) -> Iterator[Figure]:
     yield Figure("--help", side_by_side(10, lambda: run_process([CLI, "--help"]))[0], "s", target="0.3")
+
+
+if __name__ == "__main__":
+    _write_past_queries(sys.argv[1])
