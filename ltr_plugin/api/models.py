@@ -118,6 +118,7 @@ def promote(
         evidence.require_win(trial, recorded.id, serving, force)
     elif not force and current not in (None, recorded.number):
         evidence.require_no_loss(cluster, name, recorded.id, serving)
+    experiments.ended_by(cluster, recorded)  # refuses now what the switch would refuse after the checks
     if earlier[-1:] == [recorded.number]:
         earlier = earlier[:-1]
     version, restored = parts.restore(cluster, recorded, model, index)

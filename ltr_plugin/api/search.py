@@ -15,7 +15,7 @@ from ltr_plugin.api.arguments.types import (
 from ltr_plugin.api.connect import connect
 from ltr_plugin.cluster import indices
 from ltr_plugin.cluster.connection import Cluster
-from ltr_plugin.core.errors import InputError
+from ltr_plugin.core.errors import InputError, LtrError
 from ltr_plugin.core.frames import Query
 from ltr_plugin.core.json_types import JsonMapping
 from ltr_plugin.io.rule_files import rules_from
@@ -172,7 +172,7 @@ def _current_arms(name: str, index: str | None, cluster: Cluster, earlier: Arms 
         return None
     try:
         return earlier if earlier and earlier.experiment == experiment else open_arms(cluster, experiment, index)
-    except InputError as error:
+    except LtrError as error:
         cluster.pacer.say_once(f"{experiment.id} cannot be served, so the live version answers. {error}")
         return None
 

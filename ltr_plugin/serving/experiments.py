@@ -47,6 +47,7 @@ def ended_by(cluster: Cluster, version: Version, *, going_back: bool = False) ->
 
 
 def require_no_arm(cluster: Cluster, doomed: Sequence[Version]) -> None:
+    record_ends(cluster, doomed[0].name)
     held = holding(cluster, doomed[0].name)
     if held and (arms := [version.id for version in doomed if version.id in held.arms]):
         raise InputError(f"{arms[0]} is an arm of {held.id}, so it is not deleted. {_how_to_stop(held)}")

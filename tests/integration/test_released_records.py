@@ -78,3 +78,14 @@ def test_they_never_ignore_a_filter_in_the_library_or_once_promoted(cluster, sho
     ltr_plugin.rollback(name, cluster=cluster)
     assert is_filtered("v1")
     assert ltr_plugin.verify(name, cluster=cluster).ok
+
+
+@pytest.mark.backends("script")
+def test_they_can_be_arms_whose_templates_take_a_filter(cluster, shop_index, name, released):
+    started = ltr_plugin.start_experiment(f"{name}@v1", "first-pass", force=True, cluster=cluster)
+    only = list(released["v1"])[-1:]
+    for template in started.to_dict()["templates"].values():
+        assert ids(served(cluster, shop_index, template, "lamp", filter=[{"ids": {"values": only}}])) == only
+    assert {record["number"] for record in records.named(cluster, name)} == {1, 2, 3}
+    assert all("experiments" not in record for record in records.named(cluster))
+    ltr_plugin.stop_experiment(name, cluster=cluster)
