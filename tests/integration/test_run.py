@@ -19,8 +19,9 @@ from ltr_plugin.api.run import run as running
 from ltr_plugin.cluster import records, scripts
 from ltr_plugin.core.errors import LtrError
 from ltr_plugin.serving import live
+from ltr_plugin.serving.upload import upload
 from tests.conftest import LOCAL_WORKERS
-from tests.integration.building import ids, served
+from tests.integration.building import features, hand_made, ids, served, steps
 
 WORDS = [f"w{number}x" for number in range(60)]
 FIRST_PASS = {"match": {"title": "{{keywords}}"}}
@@ -233,6 +234,16 @@ def test_a_model_that_ranks_as_the_first_pass_does_is_served_but_not_called_prom
     assert not result.promoted and result.reason == "it ranks as the first pass does"
     assert result.fallback.version.number == result.upload.live_number == 1
     assert served(cluster, shop[0], name, WORDS[0])
+
+
+@pytest.mark.backends("script")
+def test_it_makes_nothing_live_under_an_experiment(run, shop, cluster, name):
+    model = hand_made(cluster, shop[0], features(title=FIRST_PASS), shop[1].head(3), *steps(0, [1]))
+    upload(cluster, model, name, first_goes_live=False)
+    ltr_plugin.start_experiment(name, cluster=cluster)
+    result = run()
+    assert not result.promoted and f"{name}@e1 is running" in result.reason and result.upload.live_number is None
+    assert ltr_plugin.stop_experiment(name, cluster=cluster).reason == "`experiment stop` ended it"
 
 
 @pytest.mark.backends("script", "plugin")

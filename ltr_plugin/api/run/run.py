@@ -188,17 +188,19 @@ def run(
         offer_teaching_pairs(cluster, done.model, judged, comparison.judging, drafts, offers)
         as_new = compare_as_new(cluster, done, serving, held_out, comparison)
         decision = decide(comparison, done.version.id, done.model.record.validation, as_new)
-        if decision.promote and (held := experiments.holding(cluster, setup.name)):
+        if (held := experiments.holding(cluster, setup.name)) and decision.promote:
             decision = Decision(False, f"{decision.reason}, but the experiment {held.id} is running")
         if versions.live_number and not serving:
             decision = Decision(False, f"the record of v{versions.live_number} is lost, so the two cannot be compared")
         files = {name: folder.path / name for name in (run_folder.SETUP, run_folder.FIRST_PASS)} | folder.keep(spared)
         comparison = replace(comparison, to_rate=comparison.to_rate and str(files[run_folder.TO_RATE]))
-        if setup.promote:
+        if not setup.promote:
+            decision, fallback = Decision(False, f"promotion is off; {decision.reason}"), None
+        elif held:
+            fallback = None
+        else:
             as_first_pass = ranks_as_first_pass(cluster, done, held_out)
             done, decision, fallback = _release(versions, upload, done, decision, as_first_pass)
-        else:
-            decision, fallback = Decision(False, f"promotion is off; {decision.reason}"), None
     if serving and done.live_number == versions.live_number:
         _warn_of_unreleased_changes(serving, done)
     return RunResult(
