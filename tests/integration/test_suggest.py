@@ -124,7 +124,7 @@ def test_each_back_end_gets_only_what_it_can_run(cluster, shop):
     features = suggested(cluster, shop).features
     assert any(feature.plugin_only for feature in features) == (cluster.backend == "plugin")
     assert any("script" in feature.text for feature in features) == (cluster.backend != "client")
-    assert "top_terms_10" in next(feature.text for feature in features if feature.name == "title_fuzzy")
+    assert "top_terms_4" in next(feature.text for feature in features if feature.name == "title_fuzzy")
 
 
 @pytest.mark.parametrize("text", ["", "the of", "unseenword", 't-shirt 3.5" a\\b {{x}} c++', "灯 💡", "a" * 3000])
@@ -231,3 +231,16 @@ def test_letters_are_read_from_any_spelling_of_the_source(cluster, engine, make_
     featureset = suggested(cluster, index).select(["title_similarity"])
     rows = values(cluster, index, featureset, "café lamp", ["plain", *sources, "far"])
     assert rows["title_similarity"].tolist() == [1, 1, 1, 0.5, 0]
+
+
+@pytest.mark.backends("script", "plugin")
+def test_words_that_many_queries_add_to_a_title_are_left_out(cluster, shop):
+    titles = {str(number): product(number)["title"] for number in range(0, 60, 2)}
+    graded = [(f"Buy {title} n{doc_id}", doc_id, 1) for doc_id, title in titles.items()]
+    graded += [(f"lamp private n{number}", "0", 1) for number in range(5)]
+    graded += [(f"lamp m{number}", "6", 1) for number in range(20)]
+    featureset = suggested(cluster, shop, judgments=pd.DataFrame(graded, columns=["query", "doc_id", "relevance"]))
+    featureset = featureset.select(["query_content_words", "title_similarity"])
+    assert [each.template["script_score"]["script"]["params"]["fillers"] for each in featureset.features] == ["buy"] * 2
+    assert values(cluster, shop, featureset, "BUY: red-lamp", ["0"]).to_numpy().tolist() == [[1, 2]]
+    assert values(cluster, shop, featureset, "buy", ["0"]).to_numpy().tolist() == [[0, 0]]

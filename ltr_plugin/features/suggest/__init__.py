@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
@@ -24,6 +25,7 @@ from ltr_plugin.features.suggest.context import context_features
 from ltr_plugin.features.suggest.corpus import Corpus, Suggestion
 from ltr_plugin.features.suggest.coverage import coverage_features
 from ltr_plugin.features.suggest.dates import date_features
+from ltr_plugin.features.suggest.fillers import filler_words
 from ltr_plugin.features.suggest.first_pass_score import first_pass_features
 from ltr_plugin.features.suggest.graded_sample import GradedSample, sample_graded
 from ltr_plugin.features.suggest.matches import match_features
@@ -147,7 +149,8 @@ def profile_corpus(
     costly = allows_scripts or sampling.accepts(cluster, index.name, {"fuzzy": {_any_text(profiles): "word"}})
     if not costly:
         profiles = [profile for profile in profiles if profile.indexed and not profile.field.nested]
-    return Corpus(cluster, index, first_pass, inputs, judgments, profiles, texts, allows_scripts, costly)
+    corpus = Corpus(cluster, index, first_pass, inputs, judgments, profiles, texts, allows_scripts, costly)
+    return replace(corpus, fillers=" ".join(filler_words(corpus))) if allows_scripts else corpus
 
 
 def _any_text(profiles: Sequence[FieldProfile]) -> str:

@@ -22,7 +22,7 @@ _LONG_QUERY_WORDS = 8
 class Corpus:
     """`profiles` are in falling order of weight. `allows_scripts` is whether features may use them.
 
-    `inputs` declares the first pass's parameters.
+    `inputs` declares the first pass's parameters. `fillers` are as fillers.py finds them, with spaces between.
     """
 
     cluster: Cluster
@@ -34,6 +34,7 @@ class Corpus:
     query_texts: Sequence[str]
     allows_scripts: bool
     allows_expensive_queries: bool
+    fillers: str = ""
 
     def of_kind(self, kind: str) -> list[FieldProfile]:
         return [profile for profile in self.profiles if profile.kind == kind]

@@ -7,7 +7,7 @@ from ltr_plugin.features.suggest.profiles import FieldProfile
 
 # The default rewrite blends term statistics in an order that changes when a node restarts.
 # One edit, from four letters up, mends most misspellings. Allowing two takes five times as long.
-_FUZZY = {"fuzziness": "AUTO:4,99", "fuzzy_rewrite": "top_terms_10", "prefix_length": 1}
+_FUZZY = {"fuzziness": "AUTO:4,99", "fuzzy_rewrite": "top_terms_4", "prefix_length": 1}
 _SLOP = 5
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ltr_plugin.core.featureset import Feature
 from ltr_plugin.features.suggest.corpus import TEXT, Corpus, Suggestion, scripted
+from ltr_plugin.features.suggest.fillers import OTHER_WORDS
 
 _SHAPE = """
     String query = params.query;
@@ -24,3 +25,7 @@ def query_features(corpus: Corpus) -> Iterator[Suggestion]:
     for count, priority in {"words": 0.8, **short}.items():
         query = scripted(_SHAPE, count=count, query=TEXT)
         yield Suggestion(Feature(f"query_{count}", query, note=f"The number of {count} in the query."), priority)
+    if corpus.fillers:
+        query = scripted(f"{OTHER_WORDS} return words.size();", fillers=corpus.fillers, query=TEXT)
+        note = "The number of words in the query, less the filler words, which good hits' titles seldom have."
+        yield Suggestion(Feature("query_content_words", query, note=note), 0.85)

@@ -7,8 +7,10 @@ without a keyword there is one such feature, for small documents whose field has
 
 from collections.abc import Iterator
 
+from ltr_plugin.core.json_types import JsonObject
 from ltr_plugin.core.progress import log
 from ltr_plugin.features.suggest.corpus import TEXT, Corpus, Suggestion, match, on_field, scripted
+from ltr_plugin.features.suggest.fillers import OTHER_WORDS
 from ltr_plugin.features.suggest.profiles import FieldProfile
 
 _FROM_DOC_VALUES = "if (!doc.containsKey(params.field)) { return 0; } List values = doc[params.field];"
@@ -38,19 +40,16 @@ _FROM_SOURCE = """
     }
 """
 _OVERLAP = """
-    String query = null;
+    String query = String.join('', words);
     double best = 0;
-    for (int v = -1; v < values.size() && v < 30; v++) {
-      def value = v < 0 ? params.query : values.get(v);
-      if (value == null) { continue; }
-      String raw = value.toString().toLowerCase(Locale.ROOT);
+    for (int v = 0; v < values.size() && v < 30; v++) {
+      String raw = values.get(v).toString().toLowerCase(Locale.ROOT);
       StringBuilder kept = new StringBuilder();
       for (int i = 0; i < raw.length() && i < 300; i++) {
         int c = raw.charAt(i);
         if (Character.isLetterOrDigit(c)) { kept.appendCodePoint(c); }
       }
       String text = kept.toString();
-      if (v < 0) { query = text; continue; }
       int n = text.length() < query.length() ? text.length() : query.length();
       if (n == 0) { continue; }
       if (n > 3) { n = 3; }
@@ -82,10 +81,10 @@ def trigram_features(corpus: Corpus) -> Iterator[Suggestion]:
             ("covers_query", "query", 0.9, "The share of the query's three-letter runs that {} has."),
             ("in_query", "field", 0.8, "The share of the three-letter runs of {} that the query has."),
         ):
-            overlap = scripted(_FROM_DOC_VALUES + _OVERLAP, field=sub_field.name, of=of, query=TEXT)
+            overlap = _overlap(_FROM_DOC_VALUES, sub_field.name, of, fillers="" if of == "field" else corpus.fillers)
             yield on_field(main, suffix, overlap, priority, note.format(main.name))
     elif main and not main.is_long and not corpus.long_queries and _is_small_source(main):
-        overlap = scripted(_FROM_SOURCE + _OVERLAP, match(main.name), field=main.field.source, of="both", query=TEXT)
+        overlap = _overlap(_FROM_SOURCE, main.field.source, "both", match(main.name), corpus.fillers)
         note = f"{_IN_COMMON.format(main.name)} It reads _source, and is 0 unless they share a word."
         yield on_field(main, "similarity", overlap, 1.2, note)
     elif main and not main.is_long and not corpus.long_queries:
@@ -95,9 +94,13 @@ def trigram_features(corpus: Corpus) -> Iterator[Suggestion]:
         if profile is not sub_field:
             # Each value takes its time, so a list is read only where its text has a word of the query.
             among = match(profile.field.source) if profile.is_list and profile.field.source in texts else None
-            overlap = scripted(_FROM_DOC_VALUES + _OVERLAP, among, field=profile.name, of="field", query=TEXT)
+            overlap = _overlap(_FROM_DOC_VALUES, profile.name, "field", among)
             note = f"1 if the query names a value of {profile.name}, and less if it has only part of one."
             yield on_field(profile, "in_query", overlap, 0.3 if profile.is_multi_field else 0.8, note)
+
+
+def _overlap(reading: str, field: str, of: str, among: JsonObject | None = None, fillers: str = "") -> JsonObject:
+    return scripted(reading + OTHER_WORDS + _OVERLAP, among, field=field, of=of, fillers=fillers, query=TEXT)
 
 
 def _is_small_source(profile: FieldProfile) -> bool:
