@@ -48,7 +48,7 @@ class Service:
         self._seconds, self._callers, self._metrics = settings.timeout_seconds, Callers(settings), Metrics()
         self._cluster, threads = Upstream(settings), Threads()
         self._names = Names(self._cluster, settings.names or (), threads, self._metrics.warn)
-        self._searcher = Searcher(settings, threads)
+        self._searcher = Searcher(self._cluster, settings, threads)
 
     @asynccontextmanager
     async def watching(self, _: Starlette) -> AsyncIterator[None]:

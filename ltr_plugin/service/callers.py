@@ -9,6 +9,8 @@ from ltr_plugin.service.refusals import Refusal
 from ltr_plugin.service.settings import TOKEN_VARIABLE, Settings, is_loopback
 
 TOKEN_HEADER = "x-ltr-token"
+# Without one of these, a search would have more rights than its caller meant it to.
+_RUN_AS = {"es-security-runas-user", "opendistro_security_impersonate_as"}
 
 
 class Callers:
@@ -32,9 +34,12 @@ class Callers:
         """The Authorization header that this caller's searches are to carry, if any."""
         self.refuse_browsers(headers)
         self._require_token(headers)
+        if not _RUN_AS.isdisjoint(headers):
+            raise Refusal(403, "security_exception", "This service does not search as another user.")
         if not self._passes:
             return None
-        if not (authorization := headers.get("authorization")) or not authorization.isascii():
+        authorization = headers.get("authorization", "")
+        if not (authorization and authorization.isascii() and authorization.isprintable()):
             raise Refusal(401, "security_exception", "Send your credentials for the cluster.")
         return authorization
 

@@ -77,7 +77,8 @@ class Names:
                 if (latest := await self._own(self._latest_write, self._for_known)) != seen:
                     listed = await self._own(partial(versions.listed, self._cluster), self._for_known)
                     for name in self._allowed or dict.fromkeys(each.name for each in listed):
-                        await self._read(name)[1]
+                        if await self._read(name)[1] and seen is not None:  # only the first round delays readiness
+                            self._in_touch_at = time.monotonic()
                     seen = latest
                 self._in_touch_at = time.monotonic()
             except Exception as error:

@@ -27,13 +27,9 @@ _GZIP = zlib.MAX_WBITS | 16
 
 @dataclass(frozen=True, slots=True)
 class Wanted:
-    """The arguments of a ranker's `search`."""
+    """`page` is what a ranker's `search` takes: the text, the parameters, the size, the start and `source`."""
 
-    text: str
-    params: JsonMapping
-    size: int
-    start: int
-    source: bool
+    page: tuple[str, JsonMapping, int, int, bool]
     user: str | None
 
 
@@ -58,14 +54,14 @@ class Reader:
         text, user = self._given(params, KEYWORDS), params.get(USER)
         if isinstance(text, dict | list):
             raise bad_request(f"The parameter '{KEYWORDS}' takes one text.")
-        return Wanted(
+        page = (
             text if isinstance(text, str) else mustache.escape(text),
             {**params, **{name: "" for name in self._texts if params.get(name) is None}},
             self._number(params, SIZE),
             self._number(params, FROM),
             mustache.is_absent(params.get(IDS_ONLY)),
-            str(user) if type(user) in (str, int) and user != "" else None,
         )
+        return Wanted(page, str(user) if type(user) in (str, int) and user != "" else None)
 
     def _given(self, params: JsonMapping, name: str) -> Json:
         return next((params[each] for each in self._names[name] if params.get(each) not in (None, "")), None)

@@ -14,7 +14,7 @@ from ltr_plugin.service.refusals import EngineRefusal, Refusal, bad_request, kin
 from ltr_plugin.service.served import MOST_IN_FLIGHT, Served
 from ltr_plugin.service.settings import Settings
 from ltr_plugin.service.threads import Threads
-from ltr_plugin.service.upstream import Call, on_behalf
+from ltr_plugin.service.upstream import Call, Upstream, on_behalf
 from ltr_plugin.serving.fetching import StoredTemplate, hits_of
 from ltr_plugin.serving.ranker import Ranker
 
@@ -33,7 +33,8 @@ class Answer:
 
 
 class Searcher:
-    def __init__(self, settings: Settings, threads: Threads) -> None:
+    def __init__(self, cluster: Upstream, settings: Settings, threads: Threads) -> None:
+        self._cluster = cluster
         self._deadline, self._timeout, self._threads = settings.deadline_ms / 1000, settings.timeout_seconds, threads
         self._places = asyncio.Semaphore(2 * MOST_IN_FLIGHT)
 
@@ -41,10 +42,9 @@ class Searcher:
         """A fault of the caller's fails the first pass too, whose error is then the reply."""
         if not served.ranker:
             return await self._fall_back(served, served.first_pass, wanted, call, NO_MODEL, "")
-        work = partial(on_behalf, call, partial(_with_model, served, served.ranker, wanted, call))
         try:
             async with asyncio.timeout(self._deadline):
-                return await self._threads.run(work, served.places)
+                return await self._with_model(served, served.ranker, wanted, call)
         except Exception as error:
             if isinstance(error, Refusal) and error.status == 401:
                 raise
@@ -52,6 +52,17 @@ class Searcher:
         if served.encoders and not call.reached:
             return await self._fall_back(served, served.words, wanted, call, EMBEDDING, cause)
         return await self._fall_back(served, served.first_pass, wanted, call, reason, cause)
+
+    async def _with_model(self, served: Served, ranker: Ranker, wanted: Wanted, call: Call) -> Answer:
+        """A search that needs nothing but its template, and so nothing that blocks, stays on the event loop."""
+        is_plain = not (ranker.steps or ranker.inputs.encoders or served.arms and served.arms.includes(wanted.user))
+        if is_plain and isinstance(template := ranker.fetch, StoredTemplate) and not template.instead:
+            body = template.body(ranker.page(*wanted.page))
+            async with served.places:
+                if reply := await self._cluster.call_template(call, body):
+                    return Answer(reply, served.version.id)
+        work = partial(on_behalf, call, partial(_through_steps, served, ranker, wanted, call))
+        return await self._threads.run(work, served.places)
 
     async def _fall_back(
         self, served: Served, ranker: Ranker, wanted: Wanted, call: Call, reason: str, cause: str
@@ -61,7 +72,7 @@ class Searcher:
         marks = served.arms.marks(wanted.user) if served.arms else {}
 
         def search() -> bytes:
-            reply = ranker.search(wanted.text, wanted.params, wanted.size, wanted.start, wanted.source).reply
+            reply = ranker.search(*wanted.page).reply
             return _as_templates_reply(reply | {MARKS: {**marks, FALLBACK: True, "reason": reason}}, FIRST_PASS_ARM)
 
         try:
@@ -81,12 +92,11 @@ class Searcher:
         return Answer(body, FIRST_PASS_ARM, reason, cause)
 
 
-def _with_model(served: Served, ranker: Ranker, wanted: Wanted, call: Call) -> Answer:
-    page = wanted.text, wanted.params, wanted.size, wanted.start, wanted.source
+def _through_steps(served: Served, ranker: Ranker, wanted: Wanted, call: Call) -> Answer:
     if served.arms and served.arms.includes(wanted.user):
-        hits = served.arms.search(*page, user=wanted.user)
+        hits = served.arms.search(*wanted.page, user=wanted.user)
     else:
-        hits = ranker.search(*page)
+        hits = ranker.search(*wanted.page)
         if not ranker.steps and isinstance(ranker.fetch, StoredTemplate):
             return Answer(call.last_reply, served.version.id)
     version = hits.version or FIRST_PASS_ARM

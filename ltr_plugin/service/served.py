@@ -17,9 +17,11 @@ from ltr_plugin.service.reading import Reader
 from ltr_plugin.service.refusals import kind_of
 from ltr_plugin.serving import experiments, history, versions
 from ltr_plugin.serving.arms import Arms, open_arms
+from ltr_plugin.serving.fetching import StoredTemplate
 from ltr_plugin.serving.first_pass_arm import first_pass_ranker
 from ltr_plugin.serving.opening import ranker_for
 from ltr_plugin.serving.ranker import Ranker
+from ltr_plugin.serving.rule_steps import EngineRules
 from ltr_plugin.serving.version import VERIFIED, Version
 
 MOST_IN_FLIGHT = 64
@@ -85,7 +87,7 @@ def _meant_by(cluster: Cluster, reference: str) -> tuple[str | None, Experiment 
         return experiment.versions[0] if FIRST_PASS_ARM in experiment.arms else None, None
     name, number = versions.parse_reference(reference)
     if number:
-        return f"{name}@v{number}", None
+        return reference if reference == f"{name}@v{number}" else None, None
     running = experiments.running(cluster, name)
     # Where the name's template is lost, the copy of its history still tells which version was live.
     if served := history.history(cluster, name) or history.copied(cluster, name):
@@ -103,7 +105,7 @@ def _opened(
         if _FIRST_PASS_TEMPLATE.fullmatch(reference) or experiment and experiment.live is None:
             ranker = first_pass()
         else:
-            ranker = ranker_for(cluster, version.index, version, model)
+            ranker = _by_template(ranker_for(cluster, version.index, version, model), version)
         arms = open_arms(cluster, experiment) if experiment else None
     except Exception as error:
         what = experiment.id if ranker and experiment else version.id
@@ -113,6 +115,13 @@ def _opened(
     fallbacks = first_pass(collapsing=True), first_pass(collapsing=True, words_only=True)
     reader = Reader(fallbacks[0].inputs, *(each.inputs for each in (arms.rankers.values() if arms else ())))
     return Served(version, indices, reader, ranker, *fallbacks, experiment, arms)
+
+
+def _by_template(ranker: Ranker, version: Version) -> Ranker:
+    """Where the stored template applies every rule, its reply can be passed on untouched."""
+    if version.takes_parts and all(isinstance(step, EngineRules) for step in ranker.steps):
+        return replace(ranker, fetch=StoredTemplate(ranker.cluster, ranker.index, version, version.id), steps=())
+    return ranker
 
 
 def _load_encoders(served: Served, seconds: float, warn: Warn) -> None:

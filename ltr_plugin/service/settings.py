@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from ipaddress import ip_address
 from pathlib import Path
 
@@ -45,6 +45,7 @@ class Settings:
             raise InputError(f"--name takes a name, and serves all its versions. Leave the version off {versioned[0]}.")
 
 
+@lru_cache(16)
 def is_loopback(host: str) -> bool:
     """No other name is looked up, since whoever owns it decides where it leads."""
     try:

@@ -4,16 +4,20 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from functools import cache
+from typing import Any, TypedDict, TypeVar
+
+import msgspec
 
 from ltr_plugin.backends import HOOKS
 from ltr_plugin.cluster import records, replies
 from ltr_plugin.cluster.clients.choice import UrlTransport
+from ltr_plugin.cluster.clients.direct import DirectClient
 from ltr_plugin.cluster.connection import Cluster, Flaw, Reply, Search, encoded, path
 from ltr_plugin.cluster.pacing import Pacer
 from ltr_plugin.cluster.transport import JSON, passed_on
 from ltr_plugin.core.errors import InputError
-from ltr_plugin.core.json_types import JsonMapping
+from ltr_plugin.core.json_types import JsonMapping, JsonObject
 from ltr_plugin.service.refusals import EngineRefusal, Refusal
 from ltr_plugin.service.settings import TOKEN_VARIABLE, Settings
 
@@ -31,6 +35,14 @@ class Call:
     takes_partial: bool = False
     reached: bool = False
     last_reply: bytes = b""
+
+
+class _Outline(TypedDict, total=False):
+    """A reply whose hits are left unread."""
+
+    timed_out: bool
+    _shards: JsonObject
+    hits: msgspec.Raw
 
 
 _call: ContextVar[Call | None] = ContextVar("call")
@@ -58,6 +70,7 @@ class Upstream(Cluster):
         super().__init__(own.transport, own.requested_backend, own.store, _Unhurried(0, own.pacer.rate), HOOKS)
         assert isinstance(own.transport, UrlTransport)
         self._callers = own.transport.without_credentials() if settings.pass_credentials else own.transport
+        self._direct = DirectClient(self._callers.endpoints)
 
     @property
     def is_elasticsearch(self) -> bool:
@@ -87,21 +100,23 @@ class Upstream(Cluster):
         search = search if isinstance(search, Search) else Search(search)
         preference = {"preference": search.preference} if search.preference else {}
         params = {**preference, **(params or {}), **call.url_parameters}
-        route = path(call.index, "_search") + ("/template" if template else "")
+        route = _route(call.index, template)
         self.pacer.wait()
         call.reached, token = True, passed_on.set(call.authorization)
         try:
             status, body = self._callers.send("POST", route, params, encoded(search.body), JSON)
         finally:
             passed_on.reset(token)
-        reply, call.last_reply = replies.parsed(body), encoded(body)
-        if status >= 300 or not (isinstance(reply, dict) and "hits" in reply):
-            raise _refusal(call, status, reply)
-        shards = reply.get("_shards", {})
-        is_partial = reply.get("timed_out") or shards.get("successful", 0) < shards.get("total", 0)
-        if is_partial and not call.takes_partial:
-            raise Refusal(502, "partial_reply", "Some shards did not answer.")
-        return reply
+        return _whole(call, status, encoded(body))
+
+    async def call_template(self, call: Call, body: JsonMapping) -> bytes | None:
+        """The engine's reply as it came, without a thread. None if only `search` can get it now."""
+        if self.pacer.rate:
+            return None
+        call.reached, route = True, _route(call.index, template=True)
+        if answer := await self._direct.post(route, call.url_parameters, encoded(body), call.authorization):
+            _whole(call, *answer, _Outline)
+        return answer[1] if answer else None
 
     def msearch(
         self,
@@ -115,6 +130,21 @@ class Upstream(Cluster):
     ) -> list[Reply]:
         """One by one: a batch takes other URL parameters, and needs a right that a caller may lack."""
         return [self.search(index, search, params, template=template, flaw=flaw) for search in searches]
+
+
+@cache
+def _route(index: str, template: bool) -> str:
+    return path(index, "_search") + "/template" * template
+
+
+def _whole(call: Call, status: int, body: bytes, shape: object = Any) -> Reply:
+    reply, call.last_reply = replies.parsed(body, shape if status < 300 else Any), body
+    if status >= 300 or not (isinstance(reply, dict) and "hits" in reply):
+        raise _refusal(call, status, reply)
+    shards = reply.get("_shards", {})
+    if not call.takes_partial and (reply.get("timed_out") or shards.get("successful", 0) < shards.get("total", 0)):
+        raise Refusal(502, "partial_reply", "Some shards did not answer.")
+    return reply
 
 
 def _refusal(call: Call, status: int, reply: object) -> Exception:

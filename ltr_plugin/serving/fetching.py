@@ -81,10 +81,13 @@ class StoredTemplate:
     def __call__(self, pages: Sequence[Page]) -> list[Reply]:
         if self.instead and any(page.parts for page in pages):
             return self.instead(pages)
-        searches = [Search({"id": self.template_id, "params": page.template_params}, page.preference) for page in pages]
+        searches = [Search(self.body(page), page.preference) for page in pages]
         if any(page.batched for page in pages):
             return self.cluster.msearch(self.index, searches, template=True)
         return [self.cluster.search(self.index, search, template=True) for search in searches]
+
+    def body(self, page: Page) -> JsonObject:
+        return {"id": self.template_id, "params": page.template_params}
 
     def describe(self, page: Page) -> JsonObject:
         if self.instead and page.parts:

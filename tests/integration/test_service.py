@@ -19,7 +19,7 @@ from ltr_plugin.cluster import records, scripts
 from ltr_plugin.cluster.access import basic_authorization
 from ltr_plugin.core.featureset import Feature, FeatureSet
 from tests.integration.building import TITLE, features, hand_made, judged, number, steps
-from tests.servers import Faults, failure, forward, serving
+from tests.servers import CUT, Faults, failure, forward, serving
 
 pytest.importorskip("uvicorn")
 
@@ -185,6 +185,14 @@ def test_no_search_fails_while_models_and_fields_change(shared, cluster, make_in
     assert all(each.served_by for each in outcomes)
 
 
+def test_a_connection_that_is_cut_does_not_cost_the_model(shared, index, plain):
+    assert shared.ranked(index, plain) == ("87654321", None)
+    cuts = iter([CUT])
+    shared.proxy.fault = lambda request: request.path.endswith("/template") and next(cuts, None)
+    assert shared.ranked(index, plain) == ("87654321", None)
+    assert next(cuts, None) is None
+
+
 def test_a_name_whose_templates_are_gone_is_served_from_its_record(shared, engine, index, name):
     shared.proxy.fault = lambda request: name in request.path and failure(503, "exception", "not yet")
     ltr_plugin.upload(dearest_first(engine, index), name, cluster=engine)
@@ -242,6 +250,8 @@ def test_nothing_else_reaches_the_cluster(shared, engine, index, plain, name):
         (400, route, b"", {"x-long": "x" * (2**16 + 1)}),
         (406, route, call, {"content-type": "text/plain"}),
         (403, route, call, {"origin": "https://shop.example"}),
+        (403, route, call, {"es-security-runas-user": "ann"}),
+        (404, route, {"id": f"{plain}@01"}, {}),
         (403, route, call, {"host": "shop.example:9280"}),
     ]
     shared.proxy.requests.clear()

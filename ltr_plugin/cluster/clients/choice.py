@@ -42,21 +42,21 @@ class UrlTransport:
     """Before the first request, it asks a node which engine it is. An address that `is_direct` takes no proxy."""
 
     def __init__(self, urls: str, access: Access, read_seconds: float, is_direct: Callable[[Address], bool]) -> None:
-        self._endpoints: list[Endpoint] = []
+        self.endpoints: list[Endpoint] = []
         self._unsigned = Access(ca_cert=access.ca_cert, insecure=access.insecure), read_seconds, is_direct
         timeout = Timeout(connect=CONNECT_SECONDS, read=read_seconds)
         for address in parse_addresses(urls, access.has_credentials):
             access = access.with_login(address.login) if address.login else access
             if (proxy := proxy_for(address)) and is_direct(address):
                 proxy = None
-            self._endpoints.append(Endpoint.of(address, access, proxy, timeout))
-        self.label = ",".join(sorted(str(each.address) for each in self._endpoints))
+            self.endpoints.append(Endpoint.of(address, access, proxy, timeout))
+        self.label = ",".join(sorted(str(each.address) for each in self.endpoints))
         self.signs_in_with = access.method
         self._root: tuple[int, object] | None = None  # kept for the caller, who soon asks the same for the version
         self._choosing = threading.Lock()
         # Only opensearch-py can sign, and it is the client of Amazon's service.
-        signs = any(each.aws for each in self._endpoints)
-        self._client = _client_for(self._endpoints, is_elasticsearch=False) if signs else None
+        signs = any(each.aws for each in self.endpoints)
+        self._client = _client_for(self.endpoints, is_elasticsearch=False) if signs else None
 
     def send(
         self, method: str, path: str, params: Mapping[str, str], body: bytes | None, content_type: str
@@ -66,7 +66,7 @@ class UrlTransport:
             if root[0] in PASSING_STATUSES:  # a busy gateway's reply does not tell, so the caller tries again
                 return root
             with self._choosing:
-                self._root, self._client = root, self._client or _client_for(self._endpoints, probe.is_elasticsearch)
+                self._root, self._client = root, self._client or _client_for(self.endpoints, probe.is_elasticsearch)
         if (method, path) == ("GET", "/") and not params and (kept := self._root):
             self._root = None
             return kept
@@ -78,7 +78,7 @@ class UrlTransport:
 
     def _ask_for_root(self) -> tuple["_Probe", tuple[int, object]]:
         """The reply of the first node that is well, or else the last node's outcome."""
-        *others, last = map(_Probe, self._endpoints)
+        *others, last = map(_Probe, self.endpoints)
         for probe in others:
             with suppress(NoReplyError):
                 if (reply := probe.send("GET", "/", {}, None, JSON))[0] not in PASSING_STATUSES:
