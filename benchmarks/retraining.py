@@ -20,7 +20,7 @@ from benchmarks.simulated_users import simulated_log
 from ltr_plugin.core.json_types import JsonObject
 
 ROUNDS, DAYS = 5, 7
-SEARCHED, KEPT_APART, SEARCHES_A_QUERY, WINDOW = 600, 1000, 40, 24
+SEARCHED, KEPT_APART, SEARCHES_A_QUERY, WINDOW = 500, 1000, 40, 24
 
 
 def measure(options: Options) -> Iterator[Figure]:
@@ -50,6 +50,9 @@ def measure(options: Options) -> Iterator[Figure]:
             old, new = true_ndcg(apart, live), true_ndcg(apart, result.upload.version.id)
             yield Figure(f"Round {week + 1}: the live version's true NDCG@10", old)
             yield Figure(f"Round {week + 1}: the new one's ({result.outcome}: {result.reason})", new)
+            for case, change in vars(result.click_test).items():
+                interval = f"{change.low:+.4f} to {change.high:+.4f}"
+                yield Figure(f"Round {week + 1}: the gate's change, {case} ({interval})", change.mean)
             changes += [new - old] * result.promoted
             live, end = f"{name}@v{result.upload.live_number}", new if result.promoted else old
         yield Figure("At the end: on the searched queries", true_ndcg(searched, live))

@@ -126,8 +126,10 @@ def show_run(result: "RunResult") -> None:
     _show_candidates(result)
     display.line("\nLive searches, on held-out queries:")
     show_comparison(result.comparison, result.report)
-    if result.as_new:
-        display.line(f"As if the queries had never been typed before: {result.as_new.verdict}")
+    if test := result.click_test:
+        cases = {"As served": test.served, "As if never typed before": test.as_new}
+        rows = [[case, f"{each.mean:+.4f}", f"{each.low:+.4f} to {each.high:+.4f}"] for case, each in cases.items()]
+        display.table(["Queries", "Change", "95% interval"], rows, "\nWith clicks, the hits that were shown decide:")
     display.line(f"Files to edit and run again: {result.folder}")
     display.line(f"To repeat this run: ltr-plugin run --config {shlex.quote(str(result.config))}\n")
     display.line(f"{version.id} was {'promoted' if result.promoted else 'not promoted'}: {result.reason}.")
@@ -141,7 +143,7 @@ def show_run(result: "RunResult") -> None:
         display.line(f"v{done.live_number} is still live.")
     show_parameters(done.parameters)
     _show_how_to_teach(result)
-    if result.to_rate:
+    if result.to_rate and not result.click_test:
         _show_how_to_rate(result)
 
 

@@ -110,6 +110,7 @@ def compare_runs(
         permutations=permutations,
         query_ids=judged.query_ids.to_list(),
         per_query={name: each.values.tolist() for name, each in figures.items()},
+        per_query_on_judged_hits={name: each.on_judged_hits.tolist() for name, each in figures.items()},
         split_by=by,
         slices=tuple(Slice(value, len(rows), results) for (value, rows), results in split),
         model_labelled_by=judged.labellers,

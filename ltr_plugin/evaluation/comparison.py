@@ -150,6 +150,7 @@ class Comparison:
     pairs_to_rate: Mapping[str, Sequence[tuple[str, str]]] = field(default_factory=dict, repr=False)
     to_rate: str | None = None
     agreement: Agreement | None = None
+    per_query_on_judged_hits: Mapping[str, Sequence[float]] = field(default_factory=dict, repr=False)
 
     @property
     def baseline(self) -> SystemResult:
@@ -231,7 +232,7 @@ class Comparison:
         data = vars(self) | {key: list(map(asdict, getattr(self, key))) for key in ("systems", "slices")}
         data |= {key: asdict(part) for key in ("judging", "agreement") if (part := getattr(self, key))}
         if not per_query:
-            del data["query_ids"], data["per_query"], data["pairs_to_rate"]
+            del data["query_ids"], data["per_query"], data["per_query_on_judged_hits"], data["pairs_to_rate"]
         return {"format": FORMAT_VERSION, "verdict": self.verdict, "baseline": self.baseline.name, **data}
 
     @classmethod

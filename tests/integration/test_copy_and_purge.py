@@ -31,7 +31,7 @@ LONG_AGO = "2020-01-01T00:00:00Z"
 
 def reading_clicks(cluster, index, name, page, **options):
     """A version that puts the clicked document first."""
-    own = ClickSet.of(read_clicks(daily_log(*[("lamp", page)] * 3)))
+    own = ClickSet.of(read_clicks(daily_log(*[("lamp", page)] * 3, *[(name, page)] * 2)))
     with RunPastQueries(cluster) as sets:
         sets.store(indices.describe(cluster, index), own.key, own.values)
         model = hand_made(cluster, index, own.added_to(features(title=TITLE)), judged("lamp", *DOCUMENTS))

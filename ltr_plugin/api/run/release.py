@@ -13,6 +13,7 @@ from ltr_plugin.core.errors import InputError, choose
 from ltr_plugin.core.frames import page_name, page_parameters, queries_of
 from ltr_plugin.core.judging import has_click_grades
 from ltr_plugin.core.model import query_hashes
+from ltr_plugin.core.progress import log
 from ltr_plugin.core.query_spelling import normalize_query
 from ltr_plugin.core.training_record import Validation
 from ltr_plugin.evaluation import Comparison
@@ -26,7 +27,7 @@ MOST_TESTED = 5000
 LEAST_QUERIES = 5
 _MOST_OF_THE_LATEST = 1000
 _LEAST_TO_LEARN_FROM = 3
-_ENOUGH_TO_TEST = 50
+_ENOUGH_TO_TEST, _FEWEST_UNSEEN = 50, 10
 _TOP_HITS = 10
 _SAME_FIGURE = 1e-6
 _DOUBTS = {
@@ -37,13 +38,19 @@ _DOUBTS = {
 
 
 def set_aside(
-    judgments: pd.DataFrame, split: str, seen: Collection[int] = (), parameters: Collection[str] = ()
+    judgments: pd.DataFrame,
+    split: str,
+    seen: Collection[int] = (),
+    parameters: Collection[str] = (),
+    *,
+    must_test: bool = False,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The judgments to learn from, and those to test on. Queries with one text stay together.
 
     A query's side follows from its text alone, so it holds however the judgments grow or shrink. The test has
     none that the live version was fitted on: `seen` holds their `query_hashes`. A page with no text goes by its
-    values of the first pass's `parameters`.
+    values of the first pass's `parameters`. A run that `must_test`, as nobody is there to judge more, uses seen
+    queries where too few others are left.
     """
     choose(SPLITS, split, "split")
     queries = queries_of(judgments, page_parameters(judgments, parameters))
@@ -67,6 +74,9 @@ def set_aside(
         order = np.argsort(lots)
         count = int(np.clip(np.count_nonzero(lots < TEST_SHARE), 1, len(lots) - _LEAST_TO_LEARN_FROM))
     unseen = np.array([not seen or query_hashes([text]).isdisjoint(seen) for text in distinct[order]])
+    if must_test and unseen.sum() < min(count, _FEWEST_UNSEEN):
+        log.warning("The live version was fitted on nearly all of these queries, so the test is in its favour.")
+        unseen[:] = True
     if not unseen.any():
         raise InputError(
             "The live version was fitted on every one of the judged queries, so none is left on which to test it "
@@ -98,9 +108,7 @@ class Decision:
     reason: str
 
 
-def decide(
-    comparison: Comparison, version_id: str, validation: Validation | None, as_new: Comparison | None = None
-) -> Decision:
+def decide(comparison: Comparison, version_id: str, validation: Validation | None) -> Decision:
     """The baseline is the live version, or the first pass where nothing is live.
 
     A live version gives way only to one shown to be better. With nothing live, the first pass has no such claim:
@@ -112,8 +120,6 @@ def decide(
     if result.outcome == "better":
         if _lead(comparison, result, comparison.system(FIRST_PASS)) < 0:
             return Decision(False, f"it is better than {rival}, but scored below the first pass")
-        if as_new and _lead(as_new, as_new.system(version_id), as_new.baseline) < 0:
-            return Decision(False, f"it is better than {rival} only on queries that have been searched before")
         return Decision(True, f"it is better than {rival}")
     if result.outcome == "worse":
         return Decision(False, f"it is worse than {rival}")

@@ -25,11 +25,11 @@ from ltr_plugin.api.log_features import LogSummary, log_features_to
 from ltr_plugin.api.run import folder as run_folder
 from ltr_plugin.api.run.candidates import measure_candidates
 from ltr_plugin.api.run.choice import ModelSelector
+from ltr_plugin.api.run.click_gate import ClickTest
 from ltr_plugin.api.run.clicks import CLICKS, KEPT, PROMOTED, NoNewClicks, RunClicks
 from ltr_plugin.api.run.first_pass import with_first_pass_on, write_first_pass
 from ltr_plugin.api.run.folder import open_folder
 from ltr_plugin.api.run.latency import Latency
-from ltr_plugin.api.run.new_queries import compare_as_new
 from ltr_plugin.api.run.past_queries import RunPastQueries
 from ltr_plugin.api.run.release import Decision, decide, ranks_as_first_pass, set_aside
 from ltr_plugin.api.run.setup import RunOptions, draft_setup, requested_setup, warn_of_unused_edits, with_defaults
@@ -65,8 +65,8 @@ RUNS_FOLDER = "ltr-runs"
 @dataclass(frozen=True, eq=False)
 class RunResult:
     """`reason` says why the model was `promoted`, or not. `fallback` is a version that ranks as the first pass
-    does, made live where the name would otherwise have served nothing, or something worse. `as_new` is the
-    test once more, without each query's own earlier clicks.
+    does, made live where the name would otherwise have served nothing, or something worse. A run from clicks
+    goes by its `click_test`.
     """
 
     upload: Upload
@@ -80,7 +80,7 @@ class RunResult:
     folder: Path
     files: Mapping[str, Path]
     candidates: Candidates
-    as_new: Comparison | None = None
+    click_test: ClickTest | None = None
 
     @property
     def outcome(self) -> str:
@@ -107,7 +107,7 @@ class RunResult:
             "outcome": self.outcome,
             "reason": self.reason,
             "clicks": self.upload.version.figures.get(CLICKS),
-            "as_new": self.as_new and self.as_new.to_dict(),
+            "click_test": self.click_test and asdict(self.click_test),
             "fallback_version": self.fallback and self.fallback.version.number,
             "metrics": self.comparison.system(self.upload.version.id).metrics,
             "comparison": self.comparison.to_dict(),
@@ -168,7 +168,7 @@ def run(
         judged = _judgments(setup, clicks, parameters)
         searchable = with_lacking_parameters(cluster, setup.index, first_pass, declared, judged)
         seen = serving.model.seen_queries if serving else ()
-        learning, held_out = set_aside(searchable, setup.split, seen, first_pass.parameters)
+        learning, held_out = set_aside(searchable, setup.split, seen, first_pass.parameters, must_test=bool(clicks))
         check_first_pass(cluster, setup.index, first_pass, declared, learning)
         if setup.widen:
             check_can_widen(first_pass, declared, learning)
@@ -186,8 +186,10 @@ def run(
         candidates, searched = measure_candidates(cluster, setup.index, done.model, held_out, setup.metric, offers)
         done, comparison = _test_on_held_out(cluster, done, serving, held_out, candidates, searched, drafts)
         offer_teaching_pairs(cluster, done.model, judged, comparison.judging, drafts, offers)
-        as_new = compare_as_new(cluster, done, serving, held_out, comparison)
-        decision = decide(comparison, done.version.id, done.model.record.validation, as_new)
+        if click_test := clicks and ClickTest.of(cluster, done, serving, held_out, comparison):
+            decision = click_test.decide(comparison, done.version.id)
+        else:
+            decision = decide(comparison, done.version.id, done.model.record.validation)
         if (held := experiments.holding(cluster, setup.name)) and decision.promote:
             decision = Decision(False, f"{decision.reason}, but the experiment {held.id} is running")
         if versions.live_number and not serving:
@@ -215,7 +217,7 @@ def run(
         folder.path,
         files,
         candidates,
-        as_new,
+        click_test,
     )
 
 
