@@ -186,7 +186,8 @@ def run(
         candidates, searched = measure_candidates(cluster, setup.index, done.model, held_out, setup.metric, offers)
         done, comparison = _test_on_held_out(cluster, done, serving, held_out, candidates, searched, drafts)
         offer_teaching_pairs(cluster, done.model, judged, comparison.judging, drafts, offers)
-        if click_test := clicks and ClickTest.of(cluster, done, serving, held_out, comparison):
+        click_test = ClickTest.of(cluster, done, serving, held_out, comparison) if clicks else None
+        if click_test:
             decision = click_test.decide(comparison, done.version.id)
         else:
             decision = decide(comparison, done.version.id, done.model.record.validation)
