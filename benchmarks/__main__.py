@@ -48,6 +48,7 @@ GROUPS = {
         "clicks.real_searches",
         "clicks.trained_on_clicks",
         "swaps",
+        "experiments",
         "retraining",
         "past_queries.graded",
         "past_queries.shuffled",

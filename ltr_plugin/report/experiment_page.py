@@ -12,7 +12,7 @@ from ltr_plugin.report.page import render
 from ltr_plugin.report.plotting import BASELINE, BETTER, COLOURS, INK, WORSE, plot
 
 _TONES = {experiment.BETTER: BETTER, experiment.WORSE: WORSE}
-_TEXT_SIZE = 12  # legible on a phone
+_TEXT_SIZE = 15  # for a phone; the page makes it smaller on a wide screen
 
 
 def experiment_page(report: ExperimentReport) -> str:
@@ -20,7 +20,7 @@ def experiment_page(report: ExperimentReport) -> str:
     if report.path[-1].interval and report.outcome != experiment.BROKEN_SPLIT:
         caption = (
             f"The change in {METRICS[report.metric].label}, with an interval that holds at every look. "
-            "The grey band is too small to matter."
+            "A change within the grey band does not matter."
         )
         plots.append(plot("The interval over time", caption, lambda axes: _draw_path(axes, report), 3.4))
     return render("experiment.html", report=report, plots=plots)
@@ -28,8 +28,8 @@ def experiment_page(report: ExperimentReport) -> str:
 
 def _draw_path(axes: Axes, report: ExperimentReport) -> None:
     looks = [look for look in report.to_dict()["path"] if look["low"] is not None]
-    change, low, high = (np.array([look[name] for look in looks]) for name in ("change", "low", "high"))
     if looks[0]["time"] != looks[-1]["time"]:
+        looks = list({look["time"]: look for look in looks}.values())  # a log may have dates alone
         looks_at = np.array([look["time"].removesuffix("Z") for look in looks], "datetime64[s]")
         axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=6))
         axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
@@ -38,6 +38,7 @@ def _draw_path(axes: Axes, report: ExperimentReport) -> None:
         looks_at = np.array([look["searches"] for look in looks])
         axes.xaxis.set(major_locator=MaxNLocator(5, integer=True), major_formatter=EngFormatter(sep=""))
         axes.set_xlabel("Searches", size=_TEXT_SIZE)
+    change, low, high = (np.array([look[name] for look in looks]) for name in ("change", "low", "high"))
     colour, margin = _TONES.get(report.outcome, COLOURS[0]), report.experiment.margin
     axes.fill_between(looks_at, low, high, color=colour, alpha=0.18, linewidth=0)
     axes.plot(looks_at, change, color=colour)
@@ -50,3 +51,4 @@ def _draw_path(axes: Axes, report: ExperimentReport) -> None:
     axes.set_ylim(bottom - (top - bottom) / 10, top + (top - bottom) / 10)
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{100 * value:+g}%" if round(value, 9) else "0"))
     axes.tick_params(labelsize=_TEXT_SIZE)
+    axes.xaxis.get_offset_text().set_fontsize(_TEXT_SIZE)

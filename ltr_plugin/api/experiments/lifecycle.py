@@ -15,8 +15,6 @@ from ltr_plugin.core.errors import InputError, LtrError
 from ltr_plugin.core.experiment import AB, DEFAULT_MARGIN, FIRST_PASS_ARM, INTERLEAVE, SWAP, Experiment
 from ltr_plugin.core.json_types import JsonObject
 from ltr_plugin.embeddings.query_values import parameters_to_send
-from ltr_plugin.evaluation.online.metrics import primary_metric
-from ltr_plugin.evaluation.online.outcomes import checked_margin
 from ltr_plugin.serving import claims, experiments, history, live, parts, versions
 from ltr_plugin.serving.first_pass_arm import first_pass_template
 
@@ -56,6 +54,9 @@ def start_experiment(
     which neighbouring hits change places. With `swap_only` there are no arms, and whichever version is live serves.
     `metric` will decide, and `margin` is its smallest relative change that matters.
     """
+    from ltr_plugin.evaluation.online.metrics import primary_metric
+    from ltr_plugin.evaluation.online.outcomes import checked_margin
+
     method = SWAP if swap_only else INTERLEAVE if interleave else AB
     if swap_only and (against or interleave or share is not None or "@" in reference or not swap):
         raise InputError(

@@ -32,18 +32,18 @@ class Metric:
 
 METRICS = {
     "click_through": Metric("click-through", lambda clicks: clicks.count() > 0),
-    "clicks": Metric("clicks a search", Clicks.count),
+    "clicks": Metric("clicks per search", Clicks.count),
     "first_click": Metric("rank of the first click", lambda clicks: clicks.first(clicks.rank + 1), needs_click=True),
     "reciprocal_rank": Metric("reciprocal rank of the first click", lambda clicks: clicks.first(1 / (clicks.rank + 1))),
-    "carts": Metric("carts a search", lambda clicks: clicks.count(2)),
-    "purchases": Metric("purchases a search", lambda clicks: clicks.count(3)),
+    "carts": Metric("carts per search", lambda clicks: clicks.count(2)),
+    "purchases": Metric("purchases per search", lambda clicks: clicks.count(3)),
 }
 
 
 def primary_metric(name: str | None, is_interleaved: bool) -> str:
     """The name of the metric that decides."""
     if name is None:
-        return "clicks" if is_interleaved else "reciprocal_rank"
+        return "clicks" if is_interleaved else "click_through"
     if choose(METRICS, name, "metric").needs_click:
         raise InputError(
             f"{name} cannot decide, since a ranker that loses its lower clicks would win. Use reciprocal_rank, "

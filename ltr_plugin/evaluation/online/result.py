@@ -120,11 +120,14 @@ class ExperimentReport:
     def account(self) -> list[str]:
         """What was counted, and what was not."""
         split, searches = self.split, len(self.log.sample)
-        span = f" from {self._time(1)} to {self._time(searches)}" if self.log.times is not None else ""
+        ends = [time[:16].replace("T", " ") for time in (self._time(1), self._time(searches)) if time]
+        span = f" from {' to '.join(ends)} UTC" if ends else ""
+        heavy = f"{self.unit.capitalize()} with over {HEAVY} searches weigh as {HEAVY}: there are {self.heavy:,}."
         drawn = "The draft first favoured" if self.log.sample.is_interleaved else "The split chose"
         return [
             f"{self.experiment.id} has {searches:,} searches{span}.",
             f"{drawn} the control for {split.control:,} {self.unit}, and the treatment for {split.treatment:,}.",
+            *([heavy] if self.heavy else []),
             *(f"Left out: {count:,} {reason}." for reason, count in self.log.left_out.items()),
         ]
 
@@ -145,8 +148,6 @@ class ExperimentReport:
             fate = "They are left out" if sample.is_interleaved else "They count for their own arm"
             many = ", and may hide a model that fails" * (log.fallbacks > _MANY_FALLBACKS * len(sample))
             found.append(f"{log.fallbacks:,} searches fell back on another ranker. {fate}{many}.")
-        if self.heavy:
-            found.append(f"{self.heavy:,} {self.unit} had over {HEAVY} searches. Each weighs as much as {HEAVY}.")
         return found
 
     @property
@@ -156,7 +157,8 @@ class ExperimentReport:
     @property
     def _fault(self) -> str | None:
         split, log = self.split, self.log
-        if log.crossed > max(MIN_UNITS, _MOST_CROSSING * (returning := int((log.sample.sizes > 1).sum()))):
+        returning = int((log.sample.sizes > 1).sum())
+        if log.crossed > max(MIN_UNITS, _MOST_CROSSING * returning):
             return (
                 f"Of {returning:,} users who searched again, {log.crossed:,} were seen in both arms. Give each user "
                 "one arm, or name the id that you split by with --column user_id=NAME."
@@ -164,9 +166,10 @@ class ExperimentReport:
         if not split.is_broken:
             return None
         drew = "had the better places for" if self.experiment.method == INTERLEAVE else "got"
+        advice = "check how arms are assigned and logged" if self.unit == "users" else "check the arms, and log user_id"
         return (
             f"The treatment {drew} {split.share:.1%} of {split.control + split.treatment:,} {self.unit}, and "
-            f"{100 * split.planned:g}% were planned. That is beyond chance, so check how arms are assigned and logged."
+            f"{100 * split.planned:g}% were planned. That is beyond chance, so {advice}."
         )
 
     def summary(self) -> JsonObject:
