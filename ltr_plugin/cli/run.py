@@ -19,6 +19,7 @@ from ltr_plugin.training.learners import LEARNERS
 
 if TYPE_CHECKING:
     from ltr_plugin.api.run.run import RunResult
+    from ltr_plugin.core.model import Model
 
 _KEPT_CODE = 3  # 1 is a failure, and 2 a wrong use of the command line
 
@@ -49,9 +50,14 @@ class SetupFlags:
     featureset: Annotated[Path | None, typer.Option(help="Your own features. Default: suggested.")] = None
     rules: RulesFile = None
     latency_budget: Annotated[
-        str | None, typer.Option(help="For a whole search: 1.5x the first pass's time, or 20ms. Default: none.")
+        str | None,
+        typer.Option(
+            help="For a whole search: 1.5x the first pass's time, 20ms, or none for quality alone. Default: auto, "
+            "which gives up at most about 0.005 of NDCG for a far quicker model."
+        ),
     ] = None
-    time_budget: Annotated[float | None, typer.Option(help="Seconds of trials. Default: 8 to 90, by size.")] = None
+    trials: Annotated[int | None, typer.Option(help="Settings to try. Default: 4 or 6, by size.")] = None
+    time_budget: Annotated[float | None, typer.Option(help="Seconds of trials, in place of a count.")] = None
     learner: Annotated[str | None, typer.Option(help=f"{', '.join(LEARNERS)}. Default: chosen.")] = None
     unjudged: Annotated[
         str | None, typer.Option(help="Unjudged hits in training: lowest (grade), drop or a weight. Default: auto.")
@@ -118,6 +124,7 @@ def show_run(result: "RunResult") -> None:
         f"\nUploaded {version.id}, which rescores {done.model.window} hits. On {done.check.rows:,} rows, the served "
         f"scores are within {done.check.largest_difference:.0e} of the model's."
     )
+    _show_trade(done.model)
     if latency := result.latency:
         display.line(
             f"A search takes {latency.model_ms:.2f} ms in the engine, of a budget of {latency.budget_ms:.2f}. "
@@ -145,6 +152,17 @@ def show_run(result: "RunResult") -> None:
     _show_how_to_teach(result)
     if result.to_rate and not result.click_test:
         _show_how_to_rate(result)
+
+
+def _show_trade(model: "Model") -> None:
+    if not (trade := model.record.trade):
+        return
+    loss = f"gives up about {trade.loss:.3f} of NDCG" if round(trade.loss, 3) else "loses no NDCG in the trials"
+    display.line(
+        f"It {loss} for a quicker search: about {trade.ms:.1f} ms in the engine, where {trade.best_features} features "
+        f"on {trade.best_window} hits would take about {trade.best_ms:.1f}. `--latency-budget none` asks for quality "
+        "alone."
+    )
 
 
 def _show_how_to_teach(result: "RunResult") -> None:

@@ -12,6 +12,8 @@ from ltr_plugin.core.first_pass import FirstPass
 from ltr_plugin.core.json_types import JsonMapping
 from ltr_plugin.core.rules import Rule
 
+MAX_TRIALS = 10_000
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -40,6 +42,7 @@ class Setup:
     optional: Sequence[str] | None = None
     rules: tuple[Rule, ...] | None = None
     latency_budget: str | float | None = None
+    trials: int | None = None
     time_budget: float | None = None
     learner: str | None = None
     unjudged: str | float = "auto"
@@ -64,5 +67,7 @@ class Setup:
             raise InputError("`run` learns from one of --judgments, --clicks and --ubi. Give one, and no more.")
         if self.candidates is not None and self.candidates < 1:
             raise InputError("`run` needs at least 1 candidate a query.")
+        if not 0 <= (self.trials or 0) <= MAX_TRIALS:
+            raise InputError(f"The number of trials must be from 0 to {MAX_TRIALS:,}.")
         if not 0 <= (self.time_budget or 0) < float("inf"):
             raise InputError("The time budget must be 0 seconds or more.")

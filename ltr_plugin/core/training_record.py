@@ -74,6 +74,17 @@ class TradeoffPoint:
     chosen: bool
 
 
+@dataclass(frozen=True)
+class Trade:
+    """What the knee gave up, in the trials: `loss` of NDCG, for a search of about `ms` in place of `best_ms`."""
+
+    loss: float
+    ms: float
+    best_ms: float
+    best_features: int
+    best_window: int
+
+
 @dataclass(frozen=True, eq=False)
 class TrainingRecord(Mapping[str, Json]):
     """A field is at its default, and absent from the JSON, where it does not apply. docs/training.md lists them.
@@ -103,6 +114,7 @@ class TrainingRecord(Mapping[str, Json]):
     tuning: TuningSummary | None = None
     estimated_ms: float | None | UnsetType = UNSET
     tradeoff: tuple[TradeoffPoint, ...] | None = None
+    trade: Trade | None = None
     stored: JsonMapping = field(default_factory=dict, repr=False)
 
     @classmethod

@@ -6,6 +6,7 @@ quickest turn. A search repeats its rescorer, which lifts a small feature's time
 
 import math
 import random
+import statistics
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -36,6 +37,8 @@ _QUERIES_A_BATCH = 8
 _TURNS = 3
 _MAX_BATCHES = 12
 _RESCORERS = 4
+# Noise hardly shows in a variant that takes this many times the median, so it gets one turn.
+_SLOW = 6
 _FIRST_PASS, _RESCORED = "(first pass)", "(rescored)"
 _NOTHING = Feature("(nothing)", {"match_all": {}})
 _PAGE_SIZE = 10
@@ -82,7 +85,7 @@ def measure_costs(
     drawn = random.Random(0).sample(list(queries), min(len(queries), _QUERIES_A_BATCH * _MAX_BATCHES))
     values = values_for(first_pass.inputs(featureset), drawn)
     batches = [values[start : start + _QUERIES_A_BATCH] for start in range(0, len(values), _QUERIES_A_BATCH)]
-    with ExitStack() as stack, progress.task("Timing features, by second", int(seconds)) as advance:
+    with ExitStack() as stack, progress.task("Timing features", int(seconds), "seconds", at_most=True) as advance:
         searches = _Searches(cluster, index, first_pass, window, stack)
         variants, repeats = (searches.rescoring if backend.rescores_in_engine else searches.fetching)(featureset)
         timed, ms = _mean_ms({_FIRST_PASS: searches.whole_page(), **variants}, batches, seconds, advance)
@@ -147,8 +150,11 @@ def _mean_ms(
         send(batches[0][:2])
     for batch in batches:
         began, quickest = time.perf_counter(), dict.fromkeys(variants, float("inf"))
-        for _ in range(_TURNS):
+        for turn in range(_TURNS):
+            slow = _SLOW * statistics.median(quickest.values())
             for name in shuffler.sample(order, len(order)):
+                if turn and quickest[name] > slow:
+                    continue
                 before = time.perf_counter()
                 variants[name](batch)
                 quickest[name] = min(quickest[name], time.perf_counter() - before)

@@ -52,12 +52,25 @@ class LogCache:
                         shutil.rmtree(folder)
                 _trim(root)
 
-    def load(self, key: str) -> Block | None:
+    def read(self, key: str) -> bytes | None:
         if not self._folder:
             return None
         try:
-            table = pa.ipc.open_file((self._folder / key).read_bytes()).read_all()
+            content = (self._folder / key).read_bytes()
             (self._folder / key).touch()
+        except OSError:
+            return None
+        return content
+
+    def write(self, key: str, content: bytes) -> None:
+        """A failure to write is ignored, since the values can be had again."""
+        if self._folder:
+            with suppress(LtrError), atomic_path(self._folder / key) as partial:
+                Path(partial).write_bytes(content)
+
+    def load(self, key: str) -> Block | None:
+        try:
+            table = pa.ipc.open_file(self.read(key) or b"").read_all()
         except (OSError, pa.ArrowException):
             return None
         columns = {name: table[name].to_numpy() for name in table.column_names if name != "doc_id"}
@@ -65,14 +78,13 @@ class LogCache:
         return Block(query, table["doc_id"].to_pylist(), rank, score, columns)
 
     def save(self, key: str, block: Block) -> None:
-        """A failure to write is ignored, since the values can be logged again."""
         if not self._folder:
             return
         layout = block.query, pa.array(block.doc_ids, pa.string()), block.rank, block.score
-        table = pa.table(dict(zip(_LAYOUT, layout, strict=True)) | block.columns)
-        path = self._folder / key
-        with suppress(LtrError), atomic_path(path) as partial, pa.ipc.new_file(partial, table.schema) as file:
+        table, sink = pa.table(dict(zip(_LAYOUT, layout, strict=True)) | block.columns), pa.BufferOutputStream()
+        with pa.ipc.new_file(sink, table.schema) as file:
             file.write_table(table)
+        self.write(key, sink.getvalue())
 
 
 def _trim(root: Path) -> None:

@@ -51,9 +51,12 @@ _KEYS = {
     "optional": _Key(list[str], "a list of names", "Parameters of the first pass whose clauses are off without them."),
     "rules": _Key(str | list | dict, "a list or a path", "Business rules. They replace the name's own; [] is none."),
     "latency_budget": _Key(
-        str | float, "a time or a multiple", "For a whole search: 1.5x the first pass's time, or 20ms. null is none."
+        str | float,
+        "a time or a multiple",
+        "For a whole search: 1.5x the first pass's time, 20ms or none. null is the knee.",
     ),
-    "time_budget": _Key(float, "a number", "Seconds of trials. null is 8 to 90, by size; 0 keeps default settings."),
+    "trials": _Key(int, _WHOLE, "Settings to try. null is 4 or 6, by size; 0 keeps the default settings."),
+    "time_budget": _Key(float, "a number", "Seconds of trials. With null, the clock has no say in them."),
     "learner": _Key(str, "text", "With null, `run` chooses among XGBoost's learners."),
     "unjudged": _Key(
         str | float, "text or a weight", "Unjudged hits in training: auto (by the judgments), lowest, drop or a weight."

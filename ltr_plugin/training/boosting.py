@@ -65,7 +65,7 @@ class Fold:
             stopping = EarlyStopping(validation, self.ndcg, config.patience, advance, min_rounds)
         rows = self.data.ranking_data(self.train_rows, matrix, self.base_margin, config.unjudged)
         rising = config.rising_columns(edges or range(matrix.shape[1]))
-        return FitArguments(rows, rounds, stopping, config.tree_params, config.params, seed, rising)
+        return FitArguments(rows, rounds, stopping, config.tree_params, config.params, seed, rising, advance)
 
     def fit(self, args: FitArguments, edges: BinEdges) -> Scorer:
         """Run the learner. The rows in `args` are binned by any `edges`, as a subclass must bin its own."""
@@ -89,13 +89,19 @@ class BoostingResult:
 
 
 def boost(
-    folds: Sequence[Fold], edges: Sequence[BinEdges], rounds: int, seed: int, finalize: Finalize, label: str
+    folds: Sequence[Fold],
+    edges: Sequence[BinEdges],
+    rounds: int,
+    seed: int,
+    finalize: Finalize,
+    required: float,
+    label: str,
 ) -> BoostingResult:
-    """Fit each fold with early stopping, and then any refit for the best number of rounds of their mean curve."""
+    """Fit each fold with early stopping. If their mean curve reaches `required`, any refit gets its best rounds."""
     trees: list[Sequence[Tree]] = []
     curves, weights = list[list[float]](), list[int]()
 
-    def grow(fold: Fold, fold_edges: BinEdges, max_rounds: int) -> None:
+    def grow(fold: Fold, fold_edges: BinEdges, max_rounds: int, advance: Advance) -> None:
         args = fold.fit_arguments(fold_edges, max_rounds, seed, advance)
         scorer = fold.fit(args, fold_edges)
         assert isinstance(scorer, Trees)
@@ -104,16 +110,17 @@ def boost(
             curves.append(args.early_stopping.curve[: max(len(trees[-1]), 1)] or [0.0])
             weights.append(fold.validation_queries.sum())
 
-    with task(label) as advance:
-        for fold, fold_edges in zip(folds, edges, strict=True):
-            if fold.validation_queries.any():
-                grow(fold, fold_edges, rounds)
-        longest = max(map(len, curves))
-        curve = np.average([np.pad(curve, (0, longest - len(curve)), "edge") for curve in curves], 0, weights)
-        good_enough = curve >= curve.max() - folds[0].config.tolerance
-        best_round = _smoothed_best_round(curve) if len(curves) > 1 else int(good_enough.argmax()) + 1
-        if not folds[-1].validation_queries.any():
-            grow(folds[-1], edges[-1], best_round)
+    validated = [pair for pair in zip(folds, edges, strict=True) if pair[0].validation_queries.any()]
+    with task(label, rounds * len(validated), "trees", at_most=True) as advance:
+        for fold, fold_edges in validated:
+            grow(fold, fold_edges, rounds, advance)
+    longest = max(map(len, curves))
+    curve = np.average([np.pad(curve, (0, longest - len(curve)), "edge") for curve in curves], 0, weights)
+    good_enough = curve >= curve.max() - folds[0].config.tolerance
+    best_round = _smoothed_best_round(curve) if len(curves) > 1 else int(good_enough.argmax()) + 1
+    if len(validated) < len(folds) and curve[best_round - 1] >= required:
+        with task(f"{label} on all queries", best_round, "trees") as advance:
+            grow(folds[-1], edges[-1], best_round, advance)
     return BoostingResult([grown[:best_round] for grown in trees], curve.tolist(), best_round)
 
 

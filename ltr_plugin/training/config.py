@@ -32,8 +32,8 @@ class TrainingConfig:
     `prior` is how strongly boosting starts from the first pass's score: 1 is the best fit of that score alone.
     `stages` is the most to fit within the back end's `staging`, or 0 to fit without that constraint. With several
     `folds`, cross-validation chooses the number of rounds. The last rounds are dropped if together they add no more
-    NDCG than `tolerance`. `judged_only` measures the model on judged hits alone. The score may not fall as one of
-    the `rising` features grows.
+    NDCG than `tolerance`, and a further stage if it adds less than `stage_gain`. `judged_only` measures the model on
+    judged hits alone. The score may not fall as one of the `rising` features grows.
     """
 
     features: tuple[str, ...]
@@ -49,6 +49,7 @@ class TrainingConfig:
     staging: Staging | None = None
     folds: int = 1
     tolerance: float = 0.0
+    stage_gain: float = 0.0005
     judged_only: bool = False
     rising: tuple[str, ...] = ()
     shards: int = 1

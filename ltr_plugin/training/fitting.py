@@ -22,8 +22,8 @@ from ltr_plugin.training.stages import next_stage
 
 # At 32 bytes a node, two models of this size fit the plugin's cache of 10 MB, as they must during a promotion.
 MAX_NODES = 150_000
-# The NDCG that a further stage must add: on few queries, enough not to be noise.
-_MIN_STAGE_GAIN, _MIN_STAGE_GAIN_ON_FEW = 0.0005, 0.003
+# On few queries, a further stage must add this much NDCG not to be noise.
+_STAGE_GAIN_ON_FEW = 0.003
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +73,7 @@ def fit(
 
 
 def _fit_network(fold: Fold, seed: int) -> Fit:
-    with task("Training") as advance:
+    with task("Training", fold.config.rounds, "epochs", at_most=True) as advance:
         args = fold.fit_arguments({}, fold.config.rounds, seed, advance)
         scorer = fold.fit(args, {})
     stopping, queries = args.early_stopping, fold.validation_queries
@@ -89,14 +89,15 @@ def _fit_trees(folds: Sequence[Fold], costs: Mapping[str, float], seed: int) -> 
     """
     config, best_ndcg = folds[0].config, _add_priors(folds, seed)
     curve, discarded, stages = list[float](), list[float](), list[int]()
-    min_gain = _MIN_STAGE_GAIN if folds[0].data.queries >= FEW_QUERIES else _MIN_STAGE_GAIN_ON_FEW
+    min_gain = config.stage_gain if folds[0].data.queries >= FEW_QUERIES else _STAGE_GAIN_ON_FEW
     for stage in range(max(config.stages, 1)):
         result: BoostingResult | None
+        required = best_ndcg + min_gain * bool(stages)
         if config.stages:
-            result = next_stage(folds, costs, seed + stage, f"Training stage {stage + 1}")
+            result = next_stage(folds, costs, seed + stage, required, f"Training stage {stage + 1}")
         else:
-            result = boost(folds, [{}] * len(folds), config.rounds, seed, _within_cache, "Training")
-        if result is None or result.ndcg < best_ndcg + min_gain * bool(stages):
+            result = boost(folds, [{}] * len(folds), config.rounds, seed, _within_cache, required, "Training")
+        if result is None or result.ndcg < required:
             discarded = result.curve if result else []
             break
         for fold, trees in zip(folds, result.trees, strict=True):

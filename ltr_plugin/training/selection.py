@@ -1,28 +1,21 @@
 """Feature selection: which features, window and number of trees are worth their search time."""
 
 import math
-import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
-from ltr_plugin.core.compiled_trees import xgboost_predict
 from ltr_plugin.core.trees import Trees
-from ltr_plugin.training.config import TrainingConfig
 from ltr_plugin.training.cost_model import CostModel
 from ltr_plugin.training.fitting import Fit
-from ltr_plugin.training.importance import importance
 from ltr_plugin.training.shallow import with_expected_grades
-from ltr_plugin.training.trials import Trials
 
 WINDOWS = (10, 15, 20, 30, 50, 75, 100, 150, 200, 300, 500)
 # A loss of NDCG counts from the first of these, or from its standard error up to the second.
 _TOLERANCE, _MAX_TOLERANCE = 0.0005, 0.0015
-_PERMUTED_ROWS = 100_000
-_MAX_FEATURES_TO_PERMUTE = 24
-_MIN_QUERIES_TO_PERMUTE = 300
+# The knee gives up at most this much NDCG, and no more than the second for each halving of a search's time.
+MAX_LOSS, _LOSS_A_HALVING = 0.005, 0.004
 
 
 @dataclass(frozen=True)
@@ -62,6 +55,13 @@ class FeatureSubset:
     def ndcg(self) -> float:
         return self.by_window[max(self.by_window)]
 
+    def at_widest(self) -> "FeatureSubset":
+        return replace(self, by_window={max(self.by_window): self.ndcg})
+
+    def error_against(self, other: "FeatureSubset") -> float:
+        """The standard error of the difference in NDCG."""
+        return float((self.by_query - other.by_query).std()) / math.sqrt(len(self.by_query))
+
 
 def _by_window(fit: Fit, windows: Sequence[int]) -> dict[int, float]:
     """Judged hits cannot show the worth of a window past the pool, so there the model's own estimate stands in."""
@@ -72,75 +72,36 @@ def _by_window(fit: Fit, windows: Sequence[int]) -> dict[int, float]:
     return {size: value * scale for size, value in ndcg.items()}
 
 
-def backward_elimination(
-    trials: Trials, config: TrainingConfig, costs: Mapping[str, float], deadline: float
-) -> Iterator[FeatureSubset]:
-    """Fit, drop the quarter of the features with the least importance for their cost, and repeat down to one.
-
-    A fit between drops lets a feature take over from one that it correlates with. Short of time, half are dropped.
-    """
-    while True:
-        started = time.monotonic()
-        fit = trials.fit(config)
-        yield FeatureSubset.of(fit)
-        importances = _permutation_importance(fit, trials)
-        if config.prior and len(importances) > 3 and fit.data.first_pass_column is not None:
-            importances[fit.data.names[fit.data.first_pass_column]] = math.inf  # without it there is no prior
-        if len(importances) < 2:
-            return
-        overhead = 0.1 * float(np.mean([costs.get(name, 1) for name in importances])) or 1
-        ranked = sorted(importances, key=lambda name: -importances[name] / (costs.get(name, 1) + overhead))
-        fits_left = math.log(len(ranked)) / math.log(4 / 3)
-        short_of_time = time.monotonic() + (time.monotonic() - started) * fits_left * 0.7 > deadline
-        kept = ranked[: len(ranked) - max(1, len(ranked) // (2 if short_of_time and len(ranked) > 5 else 4))]
-        config = replace(config, features=tuple(name for name in config.features if name in kept))
-
-
-def _permutation_importance(fit: Fit, trials: Trials) -> dict[str, float]:
-    """For each feature that the fit reads, the NDCG lost by shuffling it; where that is unsure, its share of gain."""
-    data, scorer, queries = fit.data, fit.scorer, fit.validation_queries
-    gain_shares: dict[str, float] = {}
-    if isinstance(scorer, Trees):
-        gain_shares, queries = importance(scorer.trees, data.names), trials.validation[-1]
-        if len(gain_shares) > _MAX_FEATURES_TO_PERMUTE or queries.sum() < _MIN_QUERIES_TO_PERMUTE:
-            return gain_shares
-    queries = queries & (np.cumsum(queries) <= max(_MIN_QUERIES_TO_PERMUTE, _PERMUTED_ROWS * data.queries / len(data)))
-    matrix, ndcg = data.matrix[queries[data.query]], data.evaluator(queries, fit.config.window)
-    predict = partial(xgboost_predict, scorer) if isinstance(scorer, Trees) else scorer.predict
-    permutation = np.random.default_rng(trials.seed).permutation(len(matrix))
-    baseline, importances = float(ndcg(predict(matrix)).mean()), {}
-    for column in scorer.columns:
-        name, values = data.names[column], matrix[:, column].copy()
-        matrix[:, column] = values[permutation]
-        # A little of the share of gain orders the features whose loss is within the noise.
-        importances[name] = max(baseline - float(ndcg(predict(matrix)).mean()), 0) + 0.02 * gain_shares.get(name, 0)
-        matrix[:, column] = values
-    return importances
-
-
-def simplest_candidate(subsets: Sequence[FeatureSubset], cautious: bool) -> Candidate:
+def simplest_candidate(subsets: Sequence[FeatureSubset]) -> Candidate:
     """The one-standard-error rule: the fewest features that are as good as the best, and then the narrowest window.
 
-    `cautious` takes the next larger of each, since what does not help on a sample can help on all the queries.
+    It takes the next larger of each, since what does not help on a sample can help on all the queries.
     """
     best = max(subsets, key=lambda subset: subset.ndcg)
-    errors = [(subset.by_query - best.by_query).std() / math.sqrt(len(best.by_query)) for subset in subsets]
-    required = best.ndcg - np.clip(errors, _TOLERANCE, _MAX_TOLERANCE)
+    required = best.ndcg - np.clip([subset.error_against(best) for subset in subsets], _TOLERANCE, _MAX_TOLERANCE)
     last = max(index for index, subset in enumerate(subsets) if subset.ndcg >= required[index])
-    chosen = subsets[max(last - cautious, 0)]
+    chosen = subsets[max(last - 1, 0)]
     wide_enough = sorted(window for window, ndcg in chosen.by_window.items() if ndcg >= chosen.ndcg - _TOLERANCE)
-    window = wide_enough[min(cautious, len(wide_enough) - 1)]
+    window = wide_enough[min(1, len(wide_enough) - 1)]
     return Candidate(chosen.features, window, None, chosen.by_window[window])
 
 
-def confirmed(chosen: Candidate, subsets: Sequence[FeatureSubset], on_all: Trials, config: TrainingConfig) -> Candidate:
-    """Go back to larger subsets for as long as the choice made on a sample loses on all the queries."""
-    sets = [subset.features for subset in subsets if len(subset.features) >= len(chosen.features)]
-    if len(sets) > 1:
-        required = on_all.fit(replace(config, features=sets[0])).ndcg.mean() - _TOLERANCE
-        while len(sets) > 1 and on_all.fit(replace(config, features=sets[-1])).ndcg.mean() < required:
-            sets.pop()
-    return replace(chosen, features=sets[-1])
+def knee(best: Candidate, subsets: Sequence[FeatureSubset], cost_model: CostModel, total_depth: int) -> Candidate:
+    """`best`, or a quicker candidate that is worth its loss. `total_depth` is that of a usual model's trees.
+
+    A subset counts as no better than a larger one, and its loss as a little above what was measured, so that none is
+    chosen for its luck.
+    """
+    first = [subset.features for subset in subsets].index(best.features)
+    candidates, ceiling = [], subsets[first].ndcg
+    for subset in subsets[first:]:
+        ceiling, doubt = min(ceiling, subset.ndcg), min(subset.error_against(subsets[first]), _MAX_TOLERANCE)
+        for window, ndcg in subset.by_window.items():
+            ndcg = min(ndcg - (subset.ndcg - ceiling), best.ndcg)
+            if window <= best.window and best.ndcg - ndcg + doubt <= MAX_LOSS:
+                ms = cost_model.search_ms(subset.features, window, total_depth)
+                candidates.append(Candidate(subset.features, window, None, ndcg, ms))
+    return max(candidates, key=lambda each: each.ndcg - _LOSS_A_HALVING * math.log2(max(each.ms or 0, 1e-9)))
 
 
 def pareto_frontier(subsets: Sequence[FeatureSubset], cost_model: CostModel, depth: int) -> list[Candidate]:

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from ltr_plugin.backends.staging import Staging
-from ltr_plugin.core.progress import task
+from ltr_plugin.core.progress import each
 from ltr_plugin.core.trees import LEAF, Tree, Trees
 from ltr_plugin.query.inlining import Inlined, inlined_columns
 from ltr_plugin.training.bin_edges import BinEdges, choose_bin_edges
@@ -24,7 +24,9 @@ _PILOT_ROWS = 400_000
 _SAMPLE_ROWS = 50_000
 
 
-def next_stage(folds: Sequence[Fold], costs: Mapping[str, float], seed: int, label: str) -> BoostingResult | None:
+def next_stage(
+    folds: Sequence[Fold], costs: Mapping[str, float], seed: int, required: float, label: str
+) -> BoostingResult | None:
     """One more stage for each fold; None if no feature has anything to add. `costs` are in any one unit."""
     data, config = folds[0].data, folds[0].config
     staging = config.staging
@@ -33,15 +35,17 @@ def next_stage(folds: Sequence[Fold], costs: Mapping[str, float], seed: int, lab
     queried = {column: costs[name] for column, name in enumerate(data.names) if name in costs and column not in inlined}
     median = max(float(np.median(list(queried.values()) or [1])), 1e-9)
     relative_costs = {column: cost / median for column, cost in queried.items()}
-    with task(f"{label}: choosing bin edges"):
-        # Each fold chooses its own: edges that had seen its validation queries would overstate its NDCG.
-        edges = [choose_bin_edges(*_pilot_fit(fold, seed), inlined, relative_costs, staging.cells) for fold in folds]
+    # Each fold chooses its own: edges that had seen its validation queries would overstate its NDCG.
+    edges = [
+        choose_bin_edges(*_pilot_fit(fold, seed), inlined, relative_costs, staging.cells)
+        for fold in each(folds, f"{label}: choosing bin edges", "pilot fits")
+    ]
     if not edges[-1]:
         return None
     depth = int(config.params.get("max_depth", config.tree_params.max_depth))
     rounds = min(config.rounds, staging.most_trees(sum(map(len, edges[-1].values())), depth))
     as_stage = partial(_as_stage, staging=staging, inlined=inlined)
-    return boost(folds, [own or edges[-1] for own in edges], rounds, seed, as_stage, label)
+    return boost(folds, [own or edges[-1] for own in edges], rounds, seed, as_stage, required, label)
 
 
 def _pilot_fit(fold: Fold, seed: int) -> tuple[Sequence[Tree], np.ndarray]:

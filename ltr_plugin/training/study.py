@@ -1,6 +1,5 @@
-"""Model selection: features, window and hyperparameters, within a time for trials and a latency budget."""
+"""Model selection: features, window and hyperparameters, for quality alone, at the knee or within a latency budget."""
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,26 +7,32 @@ from functools import partial
 import numpy as np
 
 from ltr_plugin.core.errors import InputError
+from ltr_plugin.core.examples import origin_of
+from ltr_plugin.core.judging import has_click_grades
 from ltr_plugin.core.model import Model
-from ltr_plugin.core.progress import task
-from ltr_plugin.core.training_record import TradeoffPoint, TuningSummary
+from ltr_plugin.core.training_record import Trade, TradeoffPoint, TuningSummary
 from ltr_plugin.core.trees import Trees
 from ltr_plugin.query.inlining import inlined_columns
 from ltr_plugin.training import selection
 from ltr_plugin.training.config import TrainingConfig
 from ltr_plugin.training.cost_model import CostModel, MeasuredCosts
 from ltr_plugin.training.dataset import Dataset
+from ltr_plugin.training.elimination import backward_elimination
 from ltr_plugin.training.learners import learner_named
-from ltr_plugin.training.selection import Candidate
+from ltr_plugin.training.selection import Candidate, FeatureSubset
 from ltr_plugin.training.sources import LocalSource
-from ltr_plugin.training.trainer import split, train_model
-from ltr_plugin.training.trials import Trials
+from ltr_plugin.training.trainer import train_model
+from ltr_plugin.training.trials import Effort, Trials
 from ltr_plugin.training.tuning import tune
 
-_TRIAL_ROWS_PER_SECOND = 2000
-_SELECTION_SHARE = 0.6
 _ROUNDS_TOLERANCE = 0.0002
 _CROSS_VALIDATION_ROUNDS = 300
+# At the knee, trees cost time too, and a further stage computes its features again.
+_KNEE_ROUNDS, _KNEE_PATIENCE, _KNEE_TOLERANCE, _KNEE_STAGE_GAIN = 200, 40, 0.0004, 0.003
+# Without a latency budget, elimination stops at this loss of NDCG.
+_HOPELESS_LOSS = 3 * selection.MAX_LOSS
+# On a shallow pool, the knee may drop only a feature that takes this share of a search.
+_COSTLY_SHARE = 0.2
 _PLOTTED_CANDIDATES = 6
 # Without measurements, a read of doc values is taken to cost this share of a query.
 _INLINED_COST = 0.2
@@ -35,7 +40,8 @@ _INLINED_COST = 0.2
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """`best` has all that helps, whatever it costs. `frontier` is empty without a cost model.
+    """`best` has all that helps, whatever it costs. `knee` is the choice if one was asked for. `frontier` is empty
+    without a cost model.
 
     `train_model` fits a configuration, given the features' costs. Replace it where `data` is only a sample.
     """
@@ -44,6 +50,7 @@ class Study:
     config: TrainingConfig
     tuning: TuningSummary
     best: Candidate
+    knee: Candidate | None
     frontier: Sequence[Candidate]
     cost_model: CostModel | None
     train_model: Callable[[TrainingConfig, Mapping[str, float] | None], Model]
@@ -69,18 +76,27 @@ class Study:
         return chosen
 
     def train(self, candidate: Candidate | None = None) -> Model:
-        """Fit a candidate, by default the best, and add the study's findings to its record."""
-        chosen, config = candidate or self.best, self.config
+        """Fit a candidate, by default the knee or else the best, and add the study's findings to its record."""
+        chosen, config = candidate or self.knee or self.best, self.config
         config = replace(config, features=chosen.features, window=chosen.window, tolerance=_ROUNDS_TOLERANCE)
         if config.stages and chosen.stages:
             config = replace(config, stages=chosen.stages)
         if learner_named(config.learner).boosted and (chosen.trees or config.folds > 1):
             config = config.with_max_rounds(chosen.trees or _CROSS_VALIDATION_ROUNDS)
+        elif learner_named(config.learner).boosted and chosen is self.knee:
+            config = replace(config.with_max_rounds(_KNEE_ROUNDS), patience=min(config.patience, _KNEE_PATIENCE))
+            config = replace(config, tolerance=_KNEE_TOLERANCE, stage_gain=_KNEE_STAGE_GAIN)
         model = self.train_model(config, self.cost_model.feature_ms(chosen.window) if self.cost_model else None)
         record, ms = model.record, self._search_ms(model)
         counts = record.counts and replace(record.counts, features=len(self.data.names))
         record = replace(record, counts=counts, tuning=self.tuning, estimated_ms=ms, tradeoff=self._tradeoff(model, ms))
-        return replace(model, record=record)
+        return replace(model, record=replace(record, trade=self._trade() if chosen is self.knee else None))
+
+    def _trade(self) -> Trade | None:
+        best, knee = self.best, self.knee
+        if not (knee and knee.ms and best.ms) or (knee.features, knee.window) == (best.features, best.window):
+            return None
+        return Trade(best.ndcg - knee.ndcg, knee.ms, best.ms, len(best.features), best.window)
 
     def _tradeoff(self, model: Model, ms: float | None) -> tuple[TradeoffPoint, ...]:
         """For the report: some of the frontier, and the model itself."""
@@ -105,46 +121,53 @@ class Study:
 
 def explore(
     source: LocalSource,
-    seconds: float,
+    effort: Effort,
     costs: Sequence[MeasuredCosts] = (),
     budget_ms: float | None = None,
+    at_knee: bool = False,
 ) -> Study:
-    """Select features, then tune hyperparameters, for about `seconds`. `Study.train` then fits a choice.
+    """Select features, then tune hyperparameters. `Study.train` then fits a choice.
 
-    `costs` are the features' search times at one or more windows. The source's window is the widest to consider.
-    Given a search's `budget_ms`, all the time goes to the features that it could afford: hyperparameters that suit
-    the best model say little about one that is cut down.
+    `costs` are the features' search times at one or more windows. They steer the choice only `at_knee` or given a
+    search's `budget_ms`. With a budget nothing is tuned: what suits the best model says little about one cut down.
     """
-    started, options, examples, tunes = time.monotonic(), source.options, split(source), budget_ms is None
-    data, validation = examples.data.within(source.window), examples.validation
+    options, data = source.options, source.outline.within(source.window)
     config = source.config(data)
     inlined = {data.names[column] for column in inlined_columns(data.features or ())}
     cost_model = CostModel(costs, options.backend, inlined if config.stages else ()) if costs else None
     if cost_model and budget_ms is not None:
         config = replace(config, features=_affordable(config.features, cost_model, budget_ms))
-    trials = Trials.on(data, validation, int(seconds * _TRIAL_ROWS_PER_SECOND), options.seed)
-    feature_ms = cost_model.feature_ms(config.window) if cost_model else dict.fromkeys(inlined, _INLINED_COST)
-    # Without a budget quality comes first, so cost counts for less.
-    weights = {name: ms ** (0.5 if tunes else 1) for name, ms in feature_ms.items()}
-    subsets, deadline = [], started + seconds * (_SELECTION_SHARE if tunes else 1)
-    with task("Choosing features") as advance:
-        for subset in selection.backward_elimination(trials, config, weights, deadline):
-            subsets.append(subset)
-            advance(1)
+    trials = Trials.on(data, options.split, config.folds, options.seed)
+    weights, least_ms = dict.fromkeys(inlined, _INLINED_COST), 0.0
+    if cost_model and (at_knee or budget_ms is not None):
+        weights = cost_model.feature_ms(config.window)
     # A feature that adds nothing among judged hits may be the one that keeps worse hits from below the pool down.
-    trusted = subsets[:1] if config.judged_only else subsets
-    best = selection.simplest_candidate(trusted, cautious=trials.sampled or config.folds > 1)
-    if trials.sampled and tunes:
-        with task("Checking the choice on all queries"):
-            best = selection.confirmed(best, subsets, Trials(data, validation, options.seed, sampled=False), config)
+    if cost_model and at_knee and config.judged_only:
+        least_ms = _COSTLY_SHARE * cost_model.search_ms(config.features, config.window, 0)
+    subsets = list[FeatureSubset]()
+    for subset in backward_elimination(trials, config, weights, effort, least_ms):
+        subsets.append(subset.at_widest() if budget_ms is None and _needs_whole_window(source) else subset)
+        if budget_ms is None and subset.ndcg < subsets[0].ndcg - _HOPELESS_LOSS:
+            break
+    best = selection.simplest_candidate(subsets[:1] if config.judged_only else subsets)
+    depth, knee = config.tree_params.max_depth * learner_named(config.learner).boosted, None
+    if cost_model and at_knee:
+        best = replace(best, ms=cost_model.search_ms(best.features, best.window, depth * _KNEE_ROUNDS))
+        knee = selection.knee(best, subsets, cost_model, depth * _KNEE_ROUNDS)
     # Judged hits cannot show how another objective would do below the pool. Clicks would vote for the order they saw.
     tunes_objective = options.learner is None and not config.judged_only
     tunes_weight = options.unjudged == "auto" and config.unjudged == 1
-    config = replace(config, features=best.features)
-    config, tuning = tune(trials, config, started + seconds * tunes, tunes_objective, tunes_weight)
-    depth = config.tree_params.max_depth * learner_named(config.learner).boosted
+    config = replace(config, features=(knee or best).features)
+    effort = effort if budget_ms is None else replace(effort, trials=0)
+    config, tuning = tune(trials, config, effort, tunes_objective, tunes_weight)
     frontier = selection.pareto_frontier(subsets, cost_model, depth) if cost_model else []
-    return Study(data, config, tuning, best, frontier, cost_model, partial(train_model, source))
+    return Study(data, config, tuning, best, knee, frontier, cost_model, partial(train_model, source))
+
+
+def _needs_whole_window(source: LocalSource) -> bool:
+    """Sources were given their shares of this window. Clicks know only what was shown, so they favour a narrow one."""
+    origin = origin_of(source.frame)
+    return bool(origin and origin.first_pass.sources) or has_click_grades(source.frame)
 
 
 def _affordable(names: Sequence[str], cost_model: CostModel, budget_ms: float) -> tuple[str, ...]:

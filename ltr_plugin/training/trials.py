@@ -1,7 +1,9 @@
 """Quick fits for comparing configurations: on a sample of the queries, with fewer and larger steps."""
 
+import math
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,14 +11,31 @@ from ltr_plugin.training.config import TrainingConfig
 from ltr_plugin.training.dataset import Dataset
 from ltr_plugin.training.fitting import Fit, fit
 from ltr_plugin.training.learners import learner_named
+from ltr_plugin.training.splits import validation_splits
 
 _ROUNDS, _PATIENCE = 70, 15
-_MIN_QUERIES = 400
+_MIN_QUERIES, _MAX_ROWS = 800, 320_000
+
+
+@dataclass(frozen=True)
+class Effort:
+    """`trials` is the number of settings to try, by default a few. Only `seconds` makes a study read the clock."""
+
+    trials: int | None = None
+    seconds: float | None = None
+    started: float = field(default_factory=time.monotonic)
+
+    def seconds_left(self, share: float = 1) -> float:
+        """Of this share of the time."""
+        return math.inf if self.seconds is None else self.started + share * self.seconds - time.monotonic()
 
 
 @dataclass(frozen=True, eq=False)
 class Trials:
-    """Every trial has the same `validation` queries, so that their results can be compared in pairs."""
+    """Every trial has the same `validation` queries, so that their results can be compared in pairs.
+
+    `sampled` says that a trial learns from far fewer queries than the model will.
+    """
 
     data: Dataset
     validation: Sequence[np.ndarray]
@@ -24,15 +43,11 @@ class Trials:
     sampled: bool
 
     @classmethod
-    def on(cls, data: Dataset, validation: Sequence[np.ndarray], rows: int, seed: int) -> "Trials":
-        """Keep the validation queries, and about this many rows of the others."""
-        validates = np.any(validation, axis=0)
-        others = np.random.default_rng(seed).permutation(np.flatnonzero(~validates))
-        wanted = max(_MIN_QUERIES, rows * data.queries // len(data))
-        if wanted >= len(others):
-            return cls(data, validation, seed, False)
-        kept = np.union1d(np.flatnonzero(validates), others[:wanted])
-        return cls(data.of_queries(kept), [mask[kept] for mask in validation], seed, True)
+    def on(cls, data: Dataset, split: str, folds: int, seed: int) -> "Trials":
+        """Where the model has one fold, trials take two: every query then validates, at the cost of one fit."""
+        wanted = max(_MIN_QUERIES, _MAX_ROWS * data.queries // len(data))
+        sample = data.of_queries(np.random.default_rng(seed).permutation(data.queries)[:wanted])
+        return cls(sample, validation_splits(sample, split, max(folds, 2), seed), seed, folds == 1)
 
     def fit(self, config: TrainingConfig) -> Fit:
         """A fit without stages, which stands in for a staged one too."""

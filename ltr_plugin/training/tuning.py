@@ -10,24 +10,28 @@ import optuna
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.progress import task
 from ltr_plugin.core.training_record import TuningSummary
-from ltr_plugin.training.config import TrainingConfig
+from ltr_plugin.training.config import FEW_QUERIES, TrainingConfig
 from ltr_plugin.training.learners import learner_named
 from ltr_plugin.training.learners.arguments import TreeParams
-from ltr_plugin.training.trials import Trials
+from ltr_plugin.training.trials import Effort, Trials
 
 OBJECTIVES = ("lambdamart", "pairwise", "pointwise")
-MAX_TRIALS = 40
+# The number of trials with a time budget; and without one, on few queries and on many.
+_MAX_TRIALS, _TRIALS_ON_FEW, _TRIALS_ON_MANY = 40, 6, 4
 
 
 def tune(
-    trials: Trials, default: TrainingConfig, deadline: float, tune_objective: bool = True, tune_weight: bool = True
+    trials: Trials, default: TrainingConfig, effort: Effort, tune_objective: bool = True, tune_weight: bool = True
 ) -> tuple[TrainingConfig, TuningSummary]:
-    """The best configuration found by the deadline, if it beats the default by more than chance would.
+    """The best configuration found with this effort, if it beats the default by more than chance would.
 
     The best of n equally good trials leads by about sqrt(2 ln n) standard errors of one trial's noise, which is
     sqrt(ln n) of the paired difference's. On few queries that threshold is high, and the default stays.
     """
-    if not learner_named(default.learner).boosted or time.monotonic() >= deadline:
+    if effort.trials is None:
+        usual = _TRIALS_ON_FEW if trials.data.queries < FEW_QUERIES else _TRIALS_ON_MANY
+        effort = replace(effort, trials=usual if effort.seconds is None else _MAX_TRIALS)
+    if not learner_named(default.learner).boosted or not effort.trials or effort.seconds_left() <= 0:
         return default, TuningSummary(0, 0.0)
     learners = tuple(dict.fromkeys([default.learner, *OBJECTIVES * tune_objective]))
     verbosity = optuna.logging.get_verbosity()
@@ -36,7 +40,7 @@ def tune(
         study = optuna.create_study(
             direction="maximize", sampler=optuna.samplers.TPESampler(n_startup_trials=6, seed=trials.seed)
         )
-        tried = _search(study, trials, default, learners, tune_weight, deadline)
+        tried = _search(study, trials, default, learners, tune_weight, effort)
     finally:
         optuna.logging.set_verbosity(verbosity)
     config, ndcg = max(tried, key=lambda trial: trial[1].mean())
@@ -53,7 +57,7 @@ def _search(
     default: TrainingConfig,
     learners: tuple[str, ...],
     tune_weight: bool,
-    deadline: float,
+    effort: Effort,
 ) -> list[tuple[TrainingConfig, np.ndarray]]:
     """Each configuration tried, with each validation query's NDCG. The default is first, then one change at a time."""
     start = vars(default.tree_params) | {name: getattr(default, name) for name in ("learner", "unjudged", "prior")}
@@ -61,8 +65,10 @@ def _search(
         study.enqueue_trial(start | {"learner": name})
     study.enqueue_trial(start | {"max_depth": default.tree_params.max_depth + 1})
     tried, longest = list[tuple[TrainingConfig, np.ndarray]](), 0.0
-    with task("Tuning", MAX_TRIALS) as advance:
-        while not tried or (len(study.trials) < MAX_TRIALS and time.monotonic() + longest < deadline):
+    with task("Tuning", effort.trials, "trials", at_most=effort.seconds is not None) as advance:
+        for _ in range(effort.trials or 0):
+            if tried and longest > effort.seconds_left():
+                break
             trial, started = study.ask(), time.monotonic()
             config = _suggested(trial, trials, default, learners, tune_weight)
             try:

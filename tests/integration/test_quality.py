@@ -1,12 +1,8 @@
 """Default `run`, tuning included, on the `train` judgments of the Cranfield collection."""
 
-from itertools import count
-from types import SimpleNamespace
-
 import pytest
 
 import ltr_plugin
-from ltr_plugin.training import selection, study, tuning
 
 
 @pytest.fixture
@@ -19,12 +15,8 @@ def cranfield(shared_data, engine, name):
         engine.request("DELETE", f"/{index}")
 
 
-def test_default_run_keeps_its_ndcg_on_cranfield(cranfield, engine, name, tmp_path, monkeypatch):
+def test_default_run_keeps_its_ndcg_on_cranfield(cranfield, engine, name, tmp_path):
     """The floors lie below the figures of six seeds. A model that ranks as the first pass does fails the last two."""
-    # The time budget buys as many trials on a busy machine as on an idle one.
-    clock = SimpleNamespace(monotonic=count(0, 0.25).__next__)
-    for module in (study, selection, tuning):
-        monkeypatch.setattr(module, "time", clock)
     judgments = cranfield / "train.tsv.gz"
 
     result = ltr_plugin.run(judgments, index=name, name=name, output=tmp_path, cluster=engine).to_dict()

@@ -191,8 +191,7 @@ def test_a_failure_leaves_no_version_and_no_file(run, cluster, name, tmp_path, m
 @pytest.mark.backends("plugin", "script")
 def test_a_run_on_dask_chooses_on_a_sample_and_fits_on_all(run, monkeypatch):
     distributed = pytest.importorskip("distributed")
-    monkeypatch.setattr("ltr_plugin.training.distributed.source.SAMPLE_ROWS", 1)
-    monkeypatch.setattr("ltr_plugin.training.distributed.source._MIN_QUERIES_FOR_TRIALS", 25)
+    monkeypatch.setattr("ltr_plugin.api.run.examples.TRIAL_QUERIES", 25)
     seen, explore = [], run_choice.explore
     monkeypatch.setattr(
         run_choice, "explore", lambda source, *rest: seen.append(source.frame) or explore(source, *rest)

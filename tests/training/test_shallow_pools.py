@@ -13,6 +13,7 @@ from ltr_plugin.training.calibration import fit_calibration
 from ltr_plugin.training.options import Options
 from ltr_plugin.training.sources import LocalSource
 from ltr_plugin.training.study import explore
+from ltr_plugin.training.trials import Effort
 from tests.training.generated import QUICK, examples, ndcg, top_judged
 
 FULL, FRESH = examples(80, docs=60), examples(100, docs=60, seed=1)
@@ -91,7 +92,7 @@ def test_deep_pools_and_positives_count_the_unjudged_as_irrelevant(frame):
 
 
 def test_selection_keeps_a_window_whose_worth_judged_hits_cannot_show():
-    study = explore(LocalSource(POOL, Options(params={"folds": 1})), seconds=0)
+    study = explore(LocalSource(POOL, Options(params={"folds": 1})), Effort(seconds=0))
     assert study.best.window == 50 and {"signal", "bonus"} <= set(study.best.features)
 
 

@@ -1,5 +1,6 @@
 import time
 from dataclasses import replace
+from itertools import count
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,11 +16,10 @@ from ltr_plugin.training.cost_model import CostModel
 from ltr_plugin.training.dataset import prepare
 from ltr_plugin.training.learners.arguments import TreeParams
 from ltr_plugin.training.options import Options
-from ltr_plugin.training.selection import FeatureSubset, simplest_candidate
+from ltr_plugin.training.selection import Candidate, FeatureSubset, knee, simplest_candidate
 from ltr_plugin.training.sources import LocalSource
-from ltr_plugin.training.splits import validation_splits
 from ltr_plugin.training.study import explore
-from ltr_plugin.training.trials import Trials
+from ltr_plugin.training.trials import Effort, Trials
 from tests.training.generated import examples, ndcg
 
 FEATURE_MS = {"signal": 0.1, "bonus": 3.0, "first": 0.5, "flat": 0.1} | {f"noise{place}": 0.3 for place in range(3)}
@@ -32,7 +32,7 @@ def costs(window=20, rescore_ms=0.1, **feature_ms):
 @pytest.fixture(scope="module", params=["plugin", "script"])
 def study(request):
     frame = examples(queries=2000, noise=3, backend=request.param)
-    return explore(LocalSource(frame, Options()), seconds=0, costs=[costs(**FEATURE_MS)])
+    return explore(LocalSource(frame, Options()), Effort(trials=0), [costs(**FEATURE_MS)])
 
 
 def test_features_that_add_nothing_are_dropped(study):
@@ -80,36 +80,63 @@ def test_costs_follow_the_line_through_two_windows():
     assert cost_model.search_ms(["title", "title"], 60, total_depth=0) == pytest.approx(1 + 0.2 + 2 * 0.4)
 
 
-def test_the_window_is_the_narrowest_that_loses_nothing():
-    subsets = [
-        FeatureSubset(("a", "b", "c"), {10: 0.7, 30: 0.8, 100: 0.8}, {}, np.zeros(9)),
-        FeatureSubset(("a", "b"), {10: 0.7, 30: 0.7999, 100: 0.8}, {}, np.zeros(9)),
-        FeatureSubset(("a",), {10: 0.6, 30: 0.7, 100: 0.7}, {}, np.zeros(9)),
-    ]
-    chosen = simplest_candidate(subsets, cautious=False)
-    assert (chosen.features, chosen.window) == (("a", "b"), 30)
+def subset(features, by_window):
+    return FeatureSubset(tuple(features), by_window, {}, np.zeros(9))
 
 
-def tuned(frame, tree_params, monkeypatch):
-    monkeypatch.setattr(tuning, "MAX_TRIALS", 8)
+def test_the_best_is_one_step_above_the_least_that_loses_nothing():
+    subsets = [subset(names, {10: 0.7, 20: 0.7999, 30: 0.8, 100: 0.8}) for names in ("abcd", "abc", "ab")]
+    chosen = simplest_candidate([*subsets, subset("a", {10: 0.6, 100: 0.7})])
+    assert (chosen.features, chosen.window) == (("a", "b", "c"), 30)
+
+
+@pytest.mark.parametrize(
+    ("slow_ms", "without_slow", "without_both", "expected"),
+    [
+        (16, 0.897, 0.880, "ab"),
+        (16, 0.893, 0.880, "abc"),  # too large a loss
+        (0.1, 0.897, 0.880, "abc"),  # too small a saving
+        (16, 0.890, 0.899, "abc"),  # the smallest set was lucky
+        (16, 0.899, 0.899, "a"),
+    ],
+)
+def test_the_knee_gives_up_little_and_only_for_much(slow_ms, without_slow, without_both, expected):
+    subsets = [subset("abc", {20: 0.9}), subset("ab", {20: without_slow}), subset("a", {20: without_both})]
+    cost_model = CostModel([costs(a=0.3, b=0.3, c=slow_ms)])
+    assert knee(Candidate(tuple("abc"), 20, None, 0.9), subsets, cost_model, 0).features == tuple(expected)
+
+
+def test_a_costly_feature_that_others_stand_in_for_is_traded_and_no_clock_has_a_say(monkeypatch):
+    frame = examples(queries=300, noise=3)
+    frame["noise0"] = frame["signal"]
+    frame["signal"] += np.random.default_rng(0).normal(0, 0.002, len(frame)).astype(np.float32)
+    source, measured = LocalSource(frame, Options(params={"rounds": 25})), [costs(**FEATURE_MS | {"noise0": 30})]
+    models = []
+    for tick in (0, 1000):
+        monkeypatch.setattr(time, "monotonic", count(0, tick).__next__)
+        models.append(explore(source, Effort(trials=2), measured, at_knee=True).train())
+    assert "noise0" not in models[0].features and {"signal", "bonus"} <= set(models[0].features)
+    assert dump_json(models[0].to_dict()) == dump_json(models[1].to_dict())
+    assert models[0].record.tuning.trials == 2
+
+
+def tuned(frame, tree_params):
     data = prepare(frame)
     default = TrainingConfig(data.names, 20, tree_params=tree_params, rounds=10)
-    return default, tuning.tune(
-        Trials.on(data, validation_splits(data, folds=2), 10**6, 0), default, time.monotonic() + 600
-    )
+    return default, tuning.tune(Trials.on(data, "query", 2, 0), default, Effort(trials=8))
 
 
-def test_tuning_mends_settings_that_are_clearly_wrong(monkeypatch):
+def test_tuning_mends_settings_that_are_clearly_wrong():
     frame = examples(queries=100)
     frame["relevance"] = ((frame["signal"] > 0.4) ^ (frame["bonus"] > 0.6)).astype(float)
-    _, (config, found) = tuned(frame, TreeParams(max_depth=1), monkeypatch)
+    _, (config, found) = tuned(frame, TreeParams(max_depth=1))
     assert config.tree_params.max_depth > 1 and found.gain > 0.05 and found.trials == 8
 
 
-def test_tuning_does_not_chase_luck(monkeypatch):
+def test_tuning_does_not_chase_luck():
     frame = examples(queries=40)
     frame["relevance"] = np.random.default_rng(5).integers(0, 2, len(frame)).astype(float)
-    default, (config, found) = tuned(frame, replace(TreeParams(), max_depth=3), monkeypatch)
+    default, (config, found) = tuned(frame, replace(TreeParams(), max_depth=3))
     assert config == default and found.gain == 0
 
 

@@ -23,6 +23,7 @@ from ltr_plugin.serving.upload import Upload
 from ltr_plugin.training.selection import Candidate
 from ltr_plugin.training.study import Study
 
+_AT_KNEE, _NO_BUDGET = "auto", "none"
 _TRIES = 5
 _TIMED_QUERIES, _BATCH = 96, 8
 # The JVM takes some thousands of searches to optimise a new script.
@@ -41,7 +42,7 @@ class Budget:
     def parse(cls, given: str | float) -> "Budget":
         parsed = re.fullmatch(r"\s*(\d{1,9}(?:\.\d*)?|\.\d+)\s*(x|×|ms)?\s*", str(given).lower())
         if not parsed:
-            raise InputError(f"Write the latency budget as a multiple, like 1.5x, or a time, like 20ms, not '{given}'.")
+            raise InputError(f"Write the latency budget like 1.5x or 20ms, or as auto or none, not '{given}'.")
         budget = cls(float(parsed[1]), parsed[2] in ("x", "×"))
         if budget.amount <= budget.is_multiple:
             raise InputError(f"A latency budget of {given} leaves no time for a model: it includes the first pass.")
@@ -49,10 +50,14 @@ class Budget:
 
     @classmethod
     def of(cls, given: str | float | None) -> "Budget | None":
-        return None if given in (None, "none") else cls.parse(str(given))
+        return None if asks_for_knee(given) or str(given).strip().lower() == _NO_BUDGET else cls.parse(str(given))
 
     def ms(self, first_pass_ms: float) -> float:
         return self.amount * first_pass_ms if self.is_multiple else self.amount
+
+
+def asks_for_knee(given: str | float | None) -> bool:
+    return given is None or str(given).strip().lower() == _AT_KNEE
 
 
 @dataclass(frozen=True)
@@ -108,7 +113,7 @@ def _timed(cluster: Cluster, done: Upload, queries: Sequence[Query]) -> tuple[fl
     queries, deadline = queries[:_TIMED_QUERIES], time.monotonic() + _SECONDS
     batches = [_senders(cluster, done, queries[start : start + _BATCH]) for start in range(0, len(queries), _BATCH)]
     quickest = np.full((len(batches), 2), np.inf)
-    with task("Timing the model") as advance:
+    with task("Timing the model", _TURNS, "turns", at_most=True) as advance:
         for turn in range(_TURNS):
             for place, senders in enumerate(batches):
                 for side in (turn % 2, 1 - turn % 2):

@@ -21,12 +21,13 @@ from ltr_plugin.api.arguments.types import (
 from ltr_plugin.api.connect import connect
 from ltr_plugin.api.evaluation.compare import compare
 from ltr_plugin.api.evaluation.systems import FIRST_PASS, SystemLike
-from ltr_plugin.api.log_features import LogSummary, log_features_to
+from ltr_plugin.api.log_features import LogSummary
 from ltr_plugin.api.run import folder as run_folder
 from ltr_plugin.api.run.candidates import measure_candidates
 from ltr_plugin.api.run.choice import ModelSelector
 from ltr_plugin.api.run.click_gate import ClickTest
 from ltr_plugin.api.run.clicks import CLICKS, KEPT, PROMOTED, NoNewClicks, RunClicks
+from ltr_plugin.api.run.examples import RunExamples
 from ltr_plugin.api.run.first_pass import with_first_pass_on, write_first_pass
 from ltr_plugin.api.run.folder import open_folder
 from ltr_plugin.api.run.latency import Latency
@@ -177,8 +178,8 @@ def run(
         setup, learning = past.write(setup, described, learning, held_out)
         setup, offers = widen(setup, cluster, described, learning, past.written) if setup.widen else (setup, [])
         setup, learning = clicks.write_features(setup, described, learning, past) if clicks else (setup, learning)
-        logged = _log_examples(setup, cluster, learning, drafts / run_folder.EXAMPLES)
-        done, latency = selector.upload_best(drafts / run_folder.EXAMPLES, logged, upload)
+        examples = RunExamples(cluster, setup, learning, drafts / run_folder.EXAMPLES)
+        done, latency = selector.upload_best(examples, upload)
         done = clicks.noted_on(done) if clicks else done
         done.model.save(drafts / run_folder.MODEL)
         write_judgments(held_out, drafts / run_folder.HELD_OUT)
@@ -213,7 +214,7 @@ def run(
         decision.reason,
         fallback,
         latency,
-        logged,
+        examples.summary,
         held_out,
         folder.path,
         files,
@@ -236,19 +237,6 @@ def _with_suggestions(
     index = with_encoders(index, setup.encoders)
     features = suggest_features(cluster, index, setup.first_pass, judgments, context=setup.context, inputs=declared)
     return replace(setup, featureset=features, suggested=True)
-
-
-def _log_examples(setup: Setup, cluster: Cluster, judgments: pd.DataFrame, file: Path) -> LogSummary:
-    assert setup.featureset
-    return log_features_to(
-        file,
-        judgments,
-        index=setup.index,
-        featureset=setup.featureset,
-        first_pass=setup.first_pass,
-        candidates=setup.candidates,
-        cluster=cluster,
-    )
 
 
 def _test_on_held_out(

@@ -47,6 +47,7 @@ class RunOptions(ReadingOptions, total=False):
     featureset: FeatureSetLike | None
     rules: RulesLike | None
     latency_budget: str | float | None
+    trials: int | None
     time_budget: float | None
     learner: str | None
     unjudged: str | float | None

@@ -22,7 +22,6 @@ from ltr_plugin.training.sources import ExampleSource, RowCounts, SplitExamples
 
 SAMPLE_ROWS = 400_000
 _SAMPLE_SHARE = 0.3
-_MIN_QUERIES_FOR_TRIALS = 3000
 _QUERIES_FOR_JUDGING = 3000
 _PARTITION_ROWS = 1_000_000
 # Every partition clips the plugin's "no value", the largest float, to the same number.
@@ -69,13 +68,6 @@ class DaskSource(ExampleSource):
         futures = self.scan.distribute(self.client, self.groups, self.addresses, partial(self.prepare, config=config))
         weighted = bool(self.totals.weighted) or 0 < config.unjudged < 1
         return partial(DaskFold, Partitions(self.client, futures, self.addresses, weighted))
-
-
-def sample_for_trials(client: Client, examples: ParquetExamples, seed: int) -> pd.DataFrame:
-    """Random queries with all their rows: enough of them for choices that hold for the rest."""
-    scanned = scan(client, examples, window_for(examples.header, None))
-    ids = scanned.shuffled_ids(seed)
-    return scanned.fetch(client, ids[: max(_MIN_QUERIES_FOR_TRIALS, int(len(ids) * SAMPLE_ROWS / scanned.totals.rows))])
 
 
 @dataclass(frozen=True)

@@ -23,15 +23,6 @@ def check_cluster(scheduler: Scheduler, options: Options) -> None:
         pass
 
 
-def sample_on_dask(examples: PathLike, scheduler: Scheduler, seed: int) -> pd.DataFrame:
-    """The examples that a study's trials need."""
-    with dask_workers(scheduler) as (client, _), task("Sampling the examples"):
-        from ltr_plugin.training.distributed.row_groups import ParquetExamples
-        from ltr_plugin.training.distributed.source import sample_for_trials
-
-        return sample_for_trials(client, ParquetExamples.open(examples), seed)
-
-
 def train_on_dask(
     examples: pd.DataFrame | PathLike,
     scheduler: Scheduler,

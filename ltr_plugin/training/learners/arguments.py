@@ -91,7 +91,7 @@ class FitArguments:
 
     A boosted learner returns all its trees, and the caller cuts them. Any other returns its state at the best round.
     `params` are the user's, in the library's own names, and override `tree_params`. XGBoost's score never falls as
-    one of the `rising` columns grows.
+    one of the `rising` columns grows. Without `early_stopping`, which counts its own, `advance` may count the rounds.
     """
 
     rows: RankingData
@@ -101,3 +101,4 @@ class FitArguments:
     params: JsonMapping = field(default_factory=dict)
     seed: int = 0
     rising: tuple[int, ...] = ()
+    advance: Advance = lambda steps: None

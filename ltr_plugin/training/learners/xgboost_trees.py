@@ -77,7 +77,9 @@ def _boost(learner: str, args: FitArguments) -> Trees:
                 booster.update(data, step, gradients)
                 if unused := re.search(r"Parameters: { (.*) } are not used", " ".join(str(w.message) for w in caught)):
                     raise InputError(f"XGBoost's {params['objective']} has no parameter {unused[1]}.")
-                if stopping and validation and stopping(booster.predict(validation, output_margin=True)):
+                if not stopping or validation is None:
+                    args.advance(1)
+                elif stopping(booster.predict(validation, output_margin=True)):
                     break
             return trees_of(booster)
     except xgboost.core.XGBoostError as error:
