@@ -12,7 +12,7 @@ import pandas as pd
 
 from ltr_plugin.clicks.flat import FLAG_WORDS
 from ltr_plugin.clicks.log import ClickLog
-from ltr_plugin.clicks.marks import CLIENT, USER
+from ltr_plugin.clicks.marks import CLIENT, SESSION, USER
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.experiment import ARM, CONTESTED, EXPERIMENT, FALLBACK, INTERLEAVE, TEAM, Experiment
 from ltr_plugin.core.experiment_sample import NEITHER, Clicks, ExperimentLog, Sample, favoured_side
@@ -68,7 +68,7 @@ def experiment_log(log: ClickLog, experiment: Experiment, span: Span, labels: Ma
 
 def _split(chosen: _Selection, experiment: Experiment, arm: np.ndarray, fallback: np.ndarray) -> ExperimentLog:
     log, arm = chosen.log, arm[chosen.log.starts]
-    user = _users(log, chosen.kept)
+    user, unnamed = _ids(log, chosen.kept, SESSION, CLIENT, USER), _ids(log, chosen.kept, CLIENT, USER) < 0
     served = chosen.kept & (arm != NEITHER) & ~fallback
     known = fallback & (user >= 0) & np.isin(user, user[served])
     chosen.leave_out((arm == NEITHER) & ~known, "with no arm")
@@ -85,7 +85,8 @@ def _split(chosen: _Selection, experiment: Experiment, arm: np.ndarray, fallback
     return ExperimentLog(
         Sample(unit, first_arm, _clicks(log, searches)[0]),
         _times(log, searches),
-        unnamed=int((user[searches] < 0).sum()),
+        unnamed=int(unnamed[searches].sum()),
+        stand_in="session" if (unnamed & (user >= 0))[searches].any() else "search",
         crossed=len(np.unique(unit[served & (arm != first_arm)])),
         fallbacks=int(fallback[searches].sum()),
         left_out=dict(+chosen.left_out),
@@ -98,7 +99,7 @@ def _interleaved(chosen: _Selection, experiment: Experiment, team: np.ndarray, f
     drafted = np.add.reduceat(team != NEITHER, log.starts, dtype=np.int32)
     chosen.leave_out(fallback, "that fell back on one ranker")
     chosen.leave_out(drafted == 0, "that were not interleaved")
-    searches, user = chosen.in_order(experiment), _users(log, chosen.kept)
+    searches, user = chosen.in_order(experiment), _ids(log, chosen.kept, CLIENT, USER)
     side = np.where(_flag(log, CONTESTED, absent=True), team, NEITHER)
     # Where only the clicked hits name their team, the page does not show the draft.
     favoured = np.where(drafted == log.lengths, favoured_side(log.search, log.rank, side, len(drafted)), NEITHER)
@@ -108,6 +109,7 @@ def _interleaved(chosen: _Selection, experiment: Experiment, team: np.ndarray, f
         Sample(unit, favoured[searches], clicks, side[hits]),
         _times(log, searches),
         unnamed=int((user[searches] < 0).sum()),
+        stand_in="query",
         crossed=0,
         fallbacks=fallbacks,
         left_out=dict(+chosen.left_out),
@@ -137,15 +139,16 @@ def _arms(log: ClickLog, role: str, experiment: Experiment, labels: Mapping[str,
     return np.maximum(arm, NEITHER), np.minimum.reduceat(arm, log.starts) == unknown
 
 
-def _users(log: ClickLog, among: np.ndarray) -> np.ndarray:
-    """Each search's user or else its client, as a number, or -1. An id that only clicks carry is of no use."""
-    user = np.full(len(log.starts), -1, np.int64)
-    for place, role in enumerate((CLIENT, USER)):
+def _ids(log: ClickLog, among: np.ndarray, *roles: str) -> np.ndarray:
+    """A number for each search's id in the last role that it has, or -1. An id that only clicks carry is of no use."""
+    ids = np.full(len(log.starts), -1, np.int64)
+    for place, role in enumerate(roles):
         if role in log.marks:
             named = _read(log, role, lambda name: name.lower() not in _NOBODY, False)[log.starts]
             if named[among].all() or not _only_with_clicks(log, named & among):
-                user = np.where(named, log.marks[role].cat.codes.to_numpy(np.int64)[log.starts] * 2 + place, user)
-    return user
+                codes = log.marks[role].cat.codes.to_numpy()[log.starts].astype(np.int64)
+                ids = np.where(named, codes * len(roles) + place, ids)
+    return ids
 
 
 def _only_with_clicks(log: ClickLog, searches: np.ndarray) -> bool:

@@ -2,12 +2,13 @@
 
 from ltr_plugin.core.experiment import ARM, CONTESTED, EXPERIMENT, FALLBACK, MARKS, TEAM
 
-USER, CLIENT = "user_id", "client_id"
+USER, CLIENT, SESSION = "user_id", "client_id", "session_id"
 OF_A_HIT = (TEAM, CONTESTED)
 
 _OTHER_NAMES = {
     USER: "user customer_id uid",
-    CLIENT: "visitor_id device_id anonymous_id session_id sess_id session",
+    CLIENT: "visitor_id device_id anonymous_id",
+    SESSION: "sess_id session",
     EXPERIMENT: "experiment_id",
     ARM: "experiment_arm variant ab_group test_group bucket",
     FALLBACK: "",

@@ -69,14 +69,16 @@ class Sample:
 
 @dataclass(frozen=True)
 class ExperimentLog:
-    """`times` are those of the sample's searches, if the log has any. `unnamed` searches have no user.
+    """`times` are those of the sample's searches, if the log has any.
 
-    `crossed` users were seen in both arms. `fallbacks` counts the searches that their own ranker did not answer.
+    `unnamed` searches have no user, and their unit is the `stand_in`. `crossed` units were seen in both arms.
+    `fallbacks` counts the searches that their own ranker did not answer.
     """
 
     sample: Sample
     times: np.ndarray | None
     unnamed: int
+    stand_in: str
     crossed: int
     fallbacks: int
     left_out: Mapping[str, int]

@@ -60,7 +60,13 @@ def test_own_names_and_dates_without_times():
     log["timestamp"] = log["timestamp"].dt.date
     own = report_of(log, labels={"A": "control", "B": "shop@v2"}, columns={"arm": "cell", "user_id": "who"})
     assert values(own) == values(report_of(ab_log(users=50)))
-    assert own.unit == "users"
+    assert (own.unit, own.notes) == ("users", [])
+
+
+def test_a_session_stands_in_for_a_user_and_the_report_says_so():
+    report = report_of(ab_log(users=50).rename(columns={"user_id": "session_id"}))
+    assert (report.unit, len(report.log.sample.sizes)) == ("sessions", 50)
+    assert "the interval may be too narrow" in report.notes[0]
 
 
 def test_a_user_who_is_named_only_on_clicks_is_not_the_unit():

@@ -9,6 +9,7 @@ from tests.generated_experiments import ab_log
 from tests.integration.releasing import LAMPS, Name
 
 
+@pytest.mark.backends("plugin", "script")
 def test_a_version_is_promoted_on_its_own_win_and_never_after_a_loss(cluster, live_cli, make_index, name, tmp_path):
     versions = Name(cluster, make_index(LAMPS), name)
     versions.upload(1, 2, 3)

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ltr_plugin.core.experiment import BETTER, BROKEN_SPLIT, INTERLEAVE, NEEDS_TRAFFIC, SAME, WORSE, Experiment
-from ltr_plugin.core.experiment_sample import ExperimentLog
+from ltr_plugin.core.experiment_sample import NEITHER, ExperimentLog
 from ltr_plugin.core.json_types import JsonObject
+from ltr_plugin.evaluation.notes import counted
 from ltr_plugin.evaluation.online.metrics import METRICS, primary_metric
 from ltr_plugin.evaluation.online.outcomes import more_searches, outcome_of
 from ltr_plugin.evaluation.online.sequence import ALPHA, HEAVY, MIN_UNITS, Estimate, estimates
@@ -19,6 +20,7 @@ _LOOKS = 60
 # Some users change arms with their device. If so many of those who come back do, the split is not by user.
 _MOST_CROSSING = 0.2
 _MANY_FALLBACKS = 0.01
+_PLURALS = {"search": "searches", "session": "sessions", "query": "queries"}
 
 
 class Row(NamedTuple):
@@ -60,9 +62,7 @@ class ExperimentReport:
     @property
     def unit(self) -> str:
         """In the plural."""
-        if self.log.unnamed < len(self.log.sample):
-            return "users"
-        return "queries" if self.log.sample.is_interleaved else "searches"
+        return "users" if self.log.unnamed < len(self.log.sample) else _PLURALS[self.log.stand_in]
 
     @property
     def outcome(self) -> str:
@@ -108,7 +108,7 @@ class ExperimentReport:
         if self.outcome == SAME:
             return f"{said} That is within {100 * self.experiment.margin:g}% either way."
         if more := self.more_searches:
-            days = f", or {self.more_days:,} {'day' if self.more_days == 1 else 'days'}" if self.more_days else ""
+            days = f", or {counted(self.more_days, 'day', 'days')}" if self.more_days else ""
             return f"{said} If it stays so, a verdict takes about {more:,} more searches{days}."
         return said
 
@@ -139,15 +139,17 @@ class ExperimentReport:
                 found.append(f"The treatment is lower in {METRICS[name].label}, which does not decide.")
         if log.unnamed:
             found.append(
-                f"{log.unnamed:,} searches name no user, so each {'query' if sample.is_interleaved else 'search'} "
-                "among them is a unit. If the same people made several, the interval may be too narrow: log user_id."
+                f"{counted(log.unnamed, 'search names', 'searches name')} no user, so the {log.stand_in} is the unit "
+                "there. If the same people keep coming back, the interval may be too narrow: log user_id."
             )
+        if sample.sides is not None and (sample.sides == NEITHER).all():
+            found.append("No clicked hit was contested. Either the rankers agree, or `contested` is logged wrongly.")
         if log.crossed and not self._fault:
-            found.append(f"{log.crossed:,} users were seen in both arms. Each counts for the arm that they met first.")
+            found.append(f"{log.crossed:,} of the {self.unit} met both arms. Each counts for the first.")
         if log.fallbacks:
-            fate = "They are left out" if sample.is_interleaved else "They count for their own arm"
+            fate = "are left out" if sample.is_interleaved else "count for their own arm"
             many = ", and may hide a model that fails" * (log.fallbacks > _MANY_FALLBACKS * len(sample))
-            found.append(f"{log.fallbacks:,} searches fell back on another ranker. {fate}{many}.")
+            found.append(f"{counted(log.fallbacks, 'search', 'searches')} fell back. Such searches {fate}{many}.")
         return found
 
     @property
@@ -160,8 +162,8 @@ class ExperimentReport:
         returning = int((log.sample.sizes > 1).sum())
         if log.crossed > max(MIN_UNITS, _MOST_CROSSING * returning):
             return (
-                f"Of {returning:,} users who searched again, {log.crossed:,} were seen in both arms. Give each user "
-                "one arm, or name the id that you split by with --column user_id=NAME."
+                f"Of {returning:,} {self.unit} with several searches, {log.crossed:,} were seen in both arms. Give "
+                "each user one arm, or name the id that you split by with --column user_id=NAME."
             )
         if not split.is_broken:
             return None
