@@ -27,7 +27,7 @@ _KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's usual 60, which could 
 
 
 class _Http(HttpToolsProtocol):
-    """uvicorn's quick parser has no limit of its own on a request's head."""
+    """uvicorn's quick parser, which has no limit of its own on a request's head."""
 
     _head_bytes: int | None = 0  # None within a body
 
@@ -52,6 +52,11 @@ class _Http(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         self._head_bytes = 0
         super().on_message_complete()
+
+    def shutdown(self) -> None:
+        super().shutdown()
+        if self.transport.is_closing():  # an idle caller never answers the farewell of TLS
+            self.loop.call_later(1, self.transport.abort)
 
 
 def serve(settings: Settings) -> str:
