@@ -1,6 +1,7 @@
 """Embeddings, on the suite's cluster and on a node with the k-NN plugin."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,8 @@ from ltr_plugin.core import mustache
 from ltr_plugin.core.errors import ClusterError, InputError, UnsupportedError
 from ltr_plugin.core.examples import feature_matrix
 from ltr_plugin.embeddings.encoder import DEFAULT_ENCODER, load_encoder
+from ltr_plugin.serving import live
+from ltr_plugin.serving.first_pass_arm import first_pass_ranker
 from tests.conftest import Cli
 from tests.integration import hybrid_shop
 from tests.integration.building import features, hand_made, ids, judged, model_on, served, steps
@@ -303,6 +306,10 @@ def test_the_index_names_the_encoder_of_a_hybrid_search_and_must_keep_its_vector
     title = features(title=hybrid_shop.WORDS)
     model = hand_made(cluster, name, title, judged("dog", "dog"), *steps(0, [0.1]), first_pass=first_pass)
     assert [each["encoder"] for each in ltr_plugin.upload(model, name, cluster=cluster).parameters] == [encoder.name]
+    own = partial(first_pass_ranker, cluster, name, *live.resolve(cluster, name))
+    assert ids(own().search("automobile")) == ["car"]
+    words = own(words_only=True)
+    assert (words.inputs.encoders, ids(words.search("automobile")), ids(words.search("dog"))) == ({}, [], ["dog"])
     with pytest.raises(InputError, match="first pass reads 'embedding' .was knn_vector, now absent"):
         ltr_plugin.index_documents(PETS, name, replace=True, embed=[], cluster=cluster)
     assert ids(ltr_plugin.search("automobile", model=name, cluster=cluster)) == ["car"]
