@@ -207,14 +207,16 @@ class FeatureSet:
                 values[name] = self._usable(name, None) if name in self._shared else None
             elif name not in values:
                 raise InputError(
-                    f"The query '{text}' has no value for the parameter '{name}'. Give it one (to `search`, with "
+                    f"The query '{text:.200}' has no value for the parameter '{name}'. Give it one (to `search`, with "
                     f"--param {name}=VALUE), or a default under `defaults` in the feature set."
                 )
             elif structured and not isinstance(values[name], list | dict):
                 values[name] = [values[name]]
             elif name in self.numeric_params:
                 if (number := _number(values[name])) is None:
-                    raise InputError(f"The query '{text}' gives '{values[name]}' for '{name}', which must be a number.")
+                    raise InputError(
+                        f"The query '{text:.200}' gives '{values[name]!s:.200}' for '{name}', which must be a number."
+                    )
                 values[name] = number
         return values
 

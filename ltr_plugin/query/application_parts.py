@@ -152,9 +152,11 @@ def given_parts(params: JsonMapping, names: Collection[str]) -> JsonObject:
         objects = parts[name] if listed and isinstance(parts[name], list) else [parts[name]]
         if parts[name] is not False and not all(isinstance(each, dict) for each in objects):
             shape = "a query clause or a list of them" if listed else "an object, as in a search body"
-            raise InputError(f"The parameter '{name}' takes {shape}, not {parts[name]!r}.")
+            raise InputError(f"The parameter '{name}' takes {shape}, not {parts[name]!r:.200}.")
     if not all(isinstance(key, str | dict) for key in sort_keys(parts.get(SORT))):
-        raise InputError(f"The parameter '{SORT}' takes a field, an object or a list of them, not {parts[SORT]!r}.")
+        raise InputError(
+            f"The parameter '{SORT}' takes a field, an object or a list of them, not {parts[SORT]!r:.200}."
+        )
     if SORT in parts:
         parts[SORT] = sort_keys(parts[SORT])
     if AGGS in parts and AGGREGATIONS in parts:

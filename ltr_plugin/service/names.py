@@ -62,7 +62,7 @@ class Names:
             if not (reading.done() and reading.result()):
                 raise Refusal(503, "unavailable_exception", "The service cannot read the cluster's models.")
         if not (known := self._known.get(reference)) or index not in known.served.indices:
-            reason = f"No live model '{reference[:120]}' was uploaded for '{index}'. See `ltr-plugin models list`."
+            reason = f"No live model '{reference}' was uploaded for '{index}'. See `ltr-plugin models list`."
             raise Refusal(404, "resource_not_found_exception", reason)
         return known.served
 

@@ -22,6 +22,7 @@ USER = "user"
 URL_PARAMETERS = ("preference", "routing", "typed_keys", "rest_total_hits_as_int", "pretty")
 _JSON = re.compile(r"application/(vnd\.\w+\+)?json\s*(;|$)", re.IGNORECASE)
 _WHOLE = re.compile(r"([0-9]{1,9})(\.0)?")
+_LONGEST_ID = 200
 _GZIP = zlib.MAX_WBITS | 16
 
 
@@ -98,7 +99,7 @@ async def template_call(request: Request, headers: Mapping[str, str], seconds: f
     if others := [key for key, value in body.items() if key not in ("id", "params") and value is not False]:
         raise bad_request(f"The body takes only a model's name as 'id', and 'params'. It has '{others[0]}'.")
     reference, params = body.get("id"), body.get("params", {})
-    if not (isinstance(reference, str) and isinstance(params, dict)):
+    if not (isinstance(reference, str) and len(reference) <= _LONGEST_ID and isinstance(params, dict)):
         raise bad_request("The body needs a model's name as 'id', and an object as 'params'.")
     return reference, params
 

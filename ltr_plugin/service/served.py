@@ -65,8 +65,9 @@ def renewed(cluster: Cluster, reference: str, known: Served | None, has_failed: 
         version_id = experiment = None
     record = records.get(cluster, version_id) if version_id else None
     if not record or record["state"] != VERIFIED:
-        only_record_is_lost = known and not record and version_id == known.version.id
-        return known if only_record_is_lost else known and replace(known, ranker=None, arms=None)
+        if known and not record and version_id == known.version.id:  # only the record is lost
+            return known if known.experiment == experiment else replace(known, experiment=None, arms=None)
+        return known and replace(known, ranker=None, arms=None)
     version = Version.from_record(record)
     if known and (known.version, known.experiment) == (version, experiment):
         is_whole = known.ranker and not has_failed and bool(known.arms) == bool(experiment)
@@ -76,8 +77,9 @@ def renewed(cluster: Cluster, reference: str, known: Served | None, has_failed: 
     _load_encoders(served, _LATER_LOAD_SECONDS if known else _FIRST_LOAD_SECONDS, warn)
     if not known:
         return served
-    places = known.places if known.version == version else served.places
-    return replace(served, indices={*served.indices, *known.indices}, places=places)
+    if known.version == version:
+        served = replace(served, ranker=served.ranker or known.ranker, places=known.places)
+    return replace(served, indices={*served.indices, *known.indices})
 
 
 def _meant_by(cluster: Cluster, reference: str) -> tuple[str | None, Experiment | None]:

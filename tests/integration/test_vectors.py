@@ -309,7 +309,7 @@ def test_the_index_names_the_encoder_of_a_hybrid_search_and_must_keep_its_vector
     own = partial(first_pass_ranker, cluster, name, *live.resolve(cluster, name))
     assert ids(own().search("automobile")) == ["car"]
     words = own(words_only=True)
-    assert (words.inputs.encoders, ids(words.search("automobile")), ids(words.search("dog"))) == ({}, [], ["dog"])
+    assert (words.inputs.encoders, ids(words.search("automobile")), ids(words.search("puppy"))) == ({}, [], ["dog"])
     with pytest.raises(InputError, match="first pass reads 'embedding' .was knn_vector, now absent"):
         ltr_plugin.index_documents(PETS, name, replace=True, embed=[], cluster=cluster)
     assert ids(ltr_plugin.search("automobile", model=name, cluster=cluster)) == ["car"]

@@ -6,7 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.featureset import Feature, FeatureSet
+from ltr_plugin.query.application_parts import given_parts
 
 pytest.importorskip("starlette")
 
@@ -55,6 +57,14 @@ def test_text_that_the_engine_would_read_as_json_and_deep_nesting_are_refused():
     for _ in range(100):
         deep = [deep]
     assert status(f={"b": '{"\\u0069ndex" : "other"}'}) == status(filter=deep) == status(size=-1) == 400
+
+
+def test_an_error_repeats_little_of_a_long_value():
+    """Each error's text is searched for passwords, which is slow."""
+    for part in ({"filter": "a@" * 10**5}, {"sort": [["a@" * 10**5]]}):
+        with pytest.raises(InputError) as refused:
+            given_parts(part, list(part))
+        assert len(str(refused.value)) < 400
 
 
 def test_a_short_token_is_refused_and_not_repeated(cli, monkeypatch):
