@@ -29,6 +29,7 @@ GROUPS = {
         "letor",
         "train",
         "run.script_beside_plugin",
+        "throughput",
     ),
     "scale": ("growth", "clicks.scale", "dask_training", "dask_training.on_msrd"),
     "quality": (

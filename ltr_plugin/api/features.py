@@ -20,6 +20,7 @@ from ltr_plugin.features.checking import FeatureSetCheck
 from ltr_plugin.features.costs import measure_costs
 from ltr_plugin.features.encoders import with_encoders
 from ltr_plugin.features.lacking_parameters import with_lacking_parameters
+from ltr_plugin.features.mapping_advice import mapping_advice
 from ltr_plugin.io.featureset_files import parse_featureset, write_featureset
 from ltr_plugin.serving import live, versions
 
@@ -70,7 +71,7 @@ def check_features(
 ) -> FeatureSetCheck:
     """Try each feature on the index, with the judged queries, these `queries`, or else the documents' own words.
 
-    With `costs`, also time each feature that runs.
+    With `costs`, also time each feature that runs, and tell what a change of mapping would save.
     """
     featureset, first_pass = featureset_from(featureset), first_pass_from(first_pass, cluster)
     sample = [Query(text, text) for text in queries]
@@ -92,6 +93,7 @@ def check_features(
         measured = measure_costs(cluster, described, timed, first_pass, sample)
         for check in sound:
             check.ms = measured.feature_ms[check.name]
+        result = replace(result, advice=mapping_advice(cluster, described, timed, first_pass, sample))
     return result
 
 

@@ -79,6 +79,8 @@ def check(
             f"Tried {len(result.features):,} features on {result.hits:,} hits of {result.queries:,} queries, on "
             f"{cluster.engine} (back end: {result.backend})."
         )
+        for advice in result.advice:
+            display.line(str(advice))
         for each in result.features:
             for warning in each.warnings:
                 display.line(f"Warning, feature '{each.name}': {warning}.")

@@ -20,6 +20,7 @@ from ltr_plugin.core.json_types import JsonObject
 from ltr_plugin.embeddings.query_values import values_for
 from ltr_plugin.features.failures import absent_fields, describe_absent, try_features
 from ltr_plugin.features.fallbacks import Fallbacks
+from ltr_plugin.features.mapping_advice import MappingAdvice
 from ltr_plugin.features.references import fields_in
 
 SAMPLE_QUERIES = 30
@@ -56,6 +57,7 @@ class FeatureSetCheck:
     queries: int
     hits: int
     features: Sequence[FeatureCheck]
+    advice: Sequence[MappingAdvice] = ()
 
     @property
     def faulty(self) -> list[str]:

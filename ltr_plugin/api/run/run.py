@@ -23,6 +23,7 @@ from ltr_plugin.api.evaluation.compare import compare
 from ltr_plugin.api.evaluation.systems import FIRST_PASS, SystemLike
 from ltr_plugin.api.log_features import LogSummary
 from ltr_plugin.api.run import folder as run_folder
+from ltr_plugin.api.run.advice import advise_on_mapping
 from ltr_plugin.api.run.candidates import measure_candidates
 from ltr_plugin.api.run.choice import ModelSelector
 from ltr_plugin.api.run.click_gate import ClickTest
@@ -179,6 +180,8 @@ def run(
         setup, offers = widen(setup, cluster, described, learning, past.written) if setup.widen else (setup, [])
         setup, learning = clicks.write_features(setup, described, learning, past) if clicks else (setup, learning)
         examples = RunExamples(cluster, setup, learning, drafts / run_folder.EXAMPLES)
+        if setup.time_budget != 0:
+            advise_on_mapping(cluster, described, examples.summary.origin, learning)
         done, latency = selector.upload_best(examples, upload)
         done = clicks.noted_on(done) if clicks else done
         done.model.save(drafts / run_folder.MODEL)

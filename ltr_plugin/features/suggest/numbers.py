@@ -6,15 +6,18 @@ from ltr_plugin.core.json_types import JsonObject
 from ltr_plugin.features.suggest.corpus import TEXT, Corpus, Suggestion, constant_score, on_field, scripted
 from ltr_plugin.features.suggest.profiles import FieldProfile
 
+_VALUES = """
+    if (!doc.containsKey(params.field)) { return 0; }
+    List values = doc[params.field];
+    if (values.size() == 0) { return 0; }
+"""
 _SIGNED_VALUE = """
-    if (!doc.containsKey(params.field) || doc[params.field].size() == 0) { return 0; }
-    def held = doc[params.field].get(0);
+    def held = values.get(0);
     double value = held instanceof String ? Double.parseDouble(held) : held.doubleValue();
     return Math.min(Math.max(0.0, params.sign * value), 1e38);
 """
 _NAMED = """
-    if (!doc.containsKey(params.field) || doc[params.field].size() == 0) { return 0; }
-    String query = params.query, number = Long.toString(doc[params.field].get(0).longValue());
+    String query = params.query, number = Long.toString(values.get(0).longValue());
     for (int at = query.indexOf(number); at >= 0; at = query.indexOf(number, at + 1)) {
       int end = at + number.length();
       int before = at > 0 ? (int) query.charAt(at - 1) : 32;
@@ -48,7 +51,7 @@ def _exact(corpus: Corpus, profile: FieldProfile) -> Iterator[Suggestion]:
     yield on_field(profile, "", _part(corpus, profile, 1), 1, f"The value of {name}; 0 if absent or negative.")
     if corpus.allows_scripts and not corpus.long_queries and _is_typed(profile):
         note = f"1 if the query has the value of {name} as a number."
-        yield on_field(profile, "in_query", scripted(_NAMED, field=name, query=TEXT), 0.7, note)
+        yield on_field(profile, "in_query", scripted(_VALUES + _NAMED, field=name, query=TEXT), 0.7, note)
     if least < 0:
         note = f"How far {name} is below zero; 0 if it is not."
         yield on_field(profile, "below_zero", _part(corpus, profile, -1), 0.9, note)
@@ -66,7 +69,7 @@ def _is_typed(profile: FieldProfile) -> bool:
 def _part(corpus: Corpus, profile: FieldProfile, sign: int) -> JsonObject:
     """Only a script stays safe when the field gets another type. Of several values, the engine reads the least."""
     if corpus.allows_scripts:
-        return scripted(_SIGNED_VALUE, field=profile.name, sign=sign)
+        return scripted(_VALUES + _SIGNED_VALUE, field=profile.name, sign=sign)
     value: JsonObject = {"field": profile.name, "missing": 0}
     if profile.field.type == "unsigned_long":
         return {"function_score": {"field_value_factor": value}}

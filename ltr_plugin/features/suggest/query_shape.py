@@ -10,9 +10,10 @@ _SHAPE = """
     String query = params.query;
     if (params.count == 'words') { return new StringTokenizer(query).countTokens(); }
     int count = 0;
+    boolean digits = params.count == 'digits';
     for (int i = 0; i < query.length() && i < 2000; i++) {
       int c = query.charAt(i);
-      if (params.count == 'digits' ? Character.isDigit(c) : Character.isLetterOrDigit(c)) { count++; }
+      if (digits ? Character.isDigit(c) : Character.isLetterOrDigit(c)) { count++; }
     }
     return count;
 """
