@@ -26,6 +26,7 @@ class _ThisThread(threading.local):
 
     stop = threading.Event()
     cleans_up = False
+    expects_failure = False
 
 
 this_thread = _ThisThread()
@@ -96,10 +97,20 @@ class Pacer:
         finally:
             this_thread.cleans_up = usual
 
+    @contextmanager
+    def expecting_failure(self) -> Iterator[None]:
+        """For a trial that the engine may refuse: this thread retries only a moment, but a slow reply is waited for."""
+        usual, this_thread.expects_failure = this_thread.expects_failure, True
+        try:
+            yield
+        finally:
+            this_thread.expects_failure = usual
+
     def attempts(self) -> Iterator[int]:
         """Count attempts until time runs out, holding every thread back for longer before each retry."""
         yield 0
-        seconds = min(self.retry_seconds, CLEANUP_SECONDS / 2) if this_thread.cleans_up else self.retry_seconds
+        brief = this_thread.cleans_up or this_thread.expects_failure
+        seconds = min(self.retry_seconds, CLEANUP_SECONDS / 2) if brief else self.retry_seconds
         deadline = time.monotonic() + seconds
         attempt = 1
         while (now := time.monotonic()) < deadline:

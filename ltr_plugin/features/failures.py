@@ -73,7 +73,7 @@ def try_features(
         names = groups.pop()
         selected = featureset.select(names)
         try:
-            with cluster.pacer.without_retries(True), FeatureLogger(cluster, index, selected, first_pass) as logger:
+            with cluster.pacer.expecting_failure(), FeatureLogger(cluster, index, selected, first_pass) as logger:
                 matrix = np.concatenate([part.values for part in logger.log(requests)])
             trial.values |= {name: matrix[:, selected.names.index(name)] for name in names}
         except ClusterError as error:

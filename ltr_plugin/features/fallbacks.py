@@ -71,7 +71,7 @@ class Fallbacks:
             size = min(len(request.doc_ids), self.index.window_limit)
             search = Search(alone.render(request.values, size, request.doc_ids, query))
             try:
-                with self.cluster.pacer.without_retries(True):
+                with self.cluster.pacer.expecting_failure():
                     self.cluster.search(self.index.name, search)
             except ClusterError as error:
                 if not is_refusal(error):

@@ -5,11 +5,13 @@ import re
 
 import pandas as pd
 import pytest
+from urllib3 import Timeout
 
 import ltr_plugin
 from ltr_plugin.backends.feature_logger import FeatureLogger, LogRequest
 from ltr_plugin.backends.plugin import ltr_store
 from ltr_plugin.cluster import indices
+from ltr_plugin.cluster.clients import base
 from ltr_plugin.core.featureset import Feature, FeatureSet
 from ltr_plugin.core.frames import Query
 from ltr_plugin.features.costs import measure_costs
@@ -35,6 +37,11 @@ def shop(make_index):
 def check(cluster, index, features, **options):
     result = ltr_plugin.check_features({"features": features}, index=index, cluster=cluster, **options)
     return {feature.name: feature for feature in result.features}
+
+
+def test_a_check_waits_for_a_slow_reply_longer_than_a_clean_up_does(cluster, shop, monkeypatch):
+    monkeypatch.setattr(base, "_CLEANUP_TIMEOUT", Timeout(connect=5, read=1e-6))
+    assert not check(cluster, shop, {"title": TITLE})["title"].faults
 
 
 def test_it_names_each_faulty_feature_and_exits_non_zero(live_cli, shop, tmp_path):
