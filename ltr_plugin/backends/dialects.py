@@ -1,4 +1,4 @@
-"""How an engine is made to report feature values, and the way that needs no plugin: named-query scores."""
+"""How an engine is made to report feature values, and the ways that need no plugin."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -8,8 +8,9 @@ import numpy as np
 from ltr_plugin.cluster.connection import Cluster, Reply, Search
 from ltr_plugin.core import mustache
 from ltr_plugin.core.errors import UnsupportedError
-from ltr_plugin.core.featureset import FeatureSet
+from ltr_plugin.core.featureset import Feature, FeatureSet
 from ltr_plugin.core.json_types import JsonMapping, JsonObject
+from ltr_plugin.core.queries import always_matching
 
 NAMED_SCORES = {"include_named_queries_score": "true"}
 Hit = JsonObject
@@ -65,6 +66,33 @@ class NamedScores:
         matches = [hit.get("matched_queries", {}) for hit in hits]
         values = [matched.get(name, 0.0) for matched in matches for name in self._names[slot]]
         return np.array(values, np.float32).reshape(-1, len(self._names[slot]))
+
+    def close(self) -> None:
+        pass
+
+
+class OwnScore:
+    """One feature of given documents, as the search's own score. Its clause is the query, and no filter."""
+
+    body_keys: JsonMapping = {"track_total_hits": True}  # so that it is scored in full, as when it is served
+    slots = 1
+
+    def __init__(self, cluster: Cluster, feature: Feature) -> None:
+        self._cluster, self._renderer = cluster, mustache.compile_text(mustache.as_text(always_matching(feature.text)))
+
+    @classmethod
+    def of(cls, cluster: Cluster, featureset: FeatureSet) -> "OwnScore | None":
+        feature, *others = featureset.features
+        return None if others or feature.plugin_only or "inner_hits" in feature.text else cls(cluster, feature)
+
+    def clause(self, values: JsonMapping, slot: int = 0) -> str:
+        return self._renderer(values)
+
+    def send(self, index: str, searches: Sequence[Search]) -> list[Reply]:
+        return self._cluster.msearch(index, searches)
+
+    def read(self, hits: Sequence[Hit], slot: int = 0) -> np.ndarray:
+        return np.array([hit["_score"] for hit in hits], np.float32).reshape(-1, 1)
 
     def close(self) -> None:
         pass

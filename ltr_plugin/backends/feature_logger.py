@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from ltr_plugin.backends import backend_of
-from ltr_plugin.backends.dialects import Hit, clause_wrapper
+from ltr_plugin.backends.dialects import Dialect, Hit, OwnScore, clause_wrapper
 from ltr_plugin.cluster.batches import chunks
 from ltr_plugin.cluster.clauses import is_too_many_clauses
 from ltr_plugin.cluster.connection import Cluster, Search
@@ -24,7 +24,7 @@ from ltr_plugin.core.featureset import KEYWORDS, Feature, FeatureSet
 from ltr_plugin.core.first_pass import FirstPass
 from ltr_plugin.core.json_types import JsonMapping
 from ltr_plugin.query import parameters
-from ltr_plugin.query.request import IDS, PER_QUERY, SEQUENCE_NUMBERS, Request, preference_for
+from ltr_plugin.query.request import GIVEN_DOCUMENTS, IDS, PER_QUERY, SEQUENCE_NUMBERS, Request, preference_for
 
 _SHORT_QUERY_CHARACTERS = 40
 _GIVEN_NUMBERS = {"terms": {"_seq_no": mustache.to_json(parameters.DOC_IDS)}}
@@ -79,11 +79,33 @@ class Logged:
         return self.values[[rows[doc_id] for doc_id in doc_ids]]
 
 
+@dataclass(frozen=True)
+class _Searches:
+    """A dialect with its requests: for hits by id, and then for hits by number. `wrapper` goes around its clauses."""
+
+    dialect: Dialect
+    top_hits: Sequence[Request]
+    documents: Sequence[Request]
+    wrapper: str = "%s"
+
+    @classmethod
+    def of(cls, dialect: Dialect, first_pass: FirstPass, wrapper: str = "%s", *, scores: bool = False) -> Self:
+        """With `scores`, the dialect's clause is the query."""
+        query, filters = (PER_QUERY, ()) if scores else (None, (PER_QUERY,))
+        top_hits, documents = [], []
+        for naming, given in ((IDS, GIVEN_DOCUMENTS), (SEQUENCE_NUMBERS, _GIVEN_NUMBERS)):
+            decorations = {**naming, **dialect.body_keys}
+            top_hits.append(Request.top_hits(first_pass, decorations).filtered(PER_QUERY))
+            documents.append(replace(Request.documents(first_pass, query, decorations), filters=(given, *filters)))
+        return cls(dialect, top_hits, documents, wrapper)
+
+
 class FeatureLogger:
     """Use it in a `with` block. Safe to share between threads.
 
-    `many` says that it will be asked a great deal. `as_written` lets a feature fail as the user's own query would.
-    With the `part_ids` of a version that has these features, nothing is written to the cluster.
+    One that will be asked a great deal is given `many`, which other loggers may share. `as_written` lets a feature
+    fail as the user's own query would. With the `part_ids` of a version that has these features, nothing is
+    written to the cluster.
     """
 
     def __init__(
@@ -93,24 +115,20 @@ class FeatureLogger:
         featureset: FeatureSet,
         first_pass: FirstPass,
         *,
-        many: bool = False,
+        many: HitIds | None = None,
         as_written: bool = False,
         part_ids: Sequence[str] = (),
     ) -> None:
         backend = backend_of(cluster)
         featureset = featureset if as_written else backend.safe_features(cluster, index, featureset)
         self._cluster, self._index, self._featureset = cluster, index, featureset
-        self._wrapper = clause_wrapper(cluster, index.name) if many else "%s"
-        self._dialect = backend.dialect(cluster, featureset, part_ids)
-        self._many, self._ids = many, HitIds(cluster, index)
+        wrapper = clause_wrapper(cluster, index.name) if many else "%s"
+        self._usual = _Searches.of(backend.dialect(cluster, featureset, part_ids), first_pass, wrapper)
+        alone = OwnScore.of(cluster, featureset) if many else None
+        self._for_given = _Searches.of(alone, first_pass, scores=True) if alone else self._usual
+        self._many = many
         self._for_features = partial(FeatureLogger, cluster, index, first_pass=first_pass, as_written=True)
         self._parts, self._lock = dict[tuple[str, ...], FeatureLogger](), threading.Lock()
-        self._top_hits, self._documents = dict[bool, Request](), dict[bool, Request]()
-        for by_number, naming in ((False, IDS), (True, SEQUENCE_NUMBERS)):
-            decorations = {**naming, **self._dialect.body_keys}
-            self._top_hits[by_number] = Request.top_hits(first_pass, decorations).filtered(PER_QUERY)
-            self._documents[by_number] = Request.documents(first_pass, decorations=decorations).filtered(PER_QUERY)
-        self._documents[True] = replace(self._documents[True], filters=(_GIVEN_NUMBERS, PER_QUERY))
 
     def __enter__(self) -> Self:
         return self
@@ -120,7 +138,7 @@ class FeatureLogger:
             part.__exit__(failure)
         # After a failure the cluster may be gone; what is left behind is small and unused.
         with suppress(ClusterError), self._cluster.pacer.without_retries(failure is not None):
-            self._dialect.close()
+            self._usual.dialect.close()
 
     def log(self, requests: Sequence[LogRequest]) -> list[Logged]:
         try:
@@ -158,12 +176,14 @@ class FeatureLogger:
             for part in (
                 [request]
                 if request.top
-                else (LogRequest(request.values, ids) for ids in chunks(request.doc_ids, limit))
+                else (LogRequest(request.values, some) for some in chunks(request.doc_ids, limit))
             ):
                 owners.append(place)
                 parts.append(part)
-        groups = self._groups(parts, limit)
-        pages = self._hits([[parts[place] for place in group] for group in groups], self._many and self._ids.worthwhile)
+        how = self._usual if any(request.top for request in requests) else self._for_given
+        groups = _groups(parts, limit, how.dialect.slots if self._many else 1)
+        ids = self._many if self._many and self._many.worthwhile else None
+        pages = self._hits(how, [[parts[place] for place in group] for group in groups], ids)
         by_slot = defaultdict[int, dict[int, list[Hit]]](dict)
         for group, page in zip(groups, pages, strict=True):
             own = _shared_out(page, [parts[place].doc_ids for place in group]) if group[1:] else [page]
@@ -171,55 +191,61 @@ class FeatureLogger:
                 by_slot[slot][place] = hits
         read: dict[int, Logged] = {}
         for slot, hit_lists in by_slot.items():
-            read.update(zip(hit_lists, self._logged(list(hit_lists.values()), slot), strict=True))
+            read.update(zip(hit_lists, _logged(how.dialect, list(hit_lists.values()), slot), strict=True))
         found: list[list[Logged]] = [[] for _ in requests]
         for place, owner in enumerate(owners):
             found[owner].append(read[place])
-        return [pieces[0] if len(pieces) == 1 else Logged.joined([*self._logged([[]]), *pieces]) for pieces in found]
+        return [
+            pieces[0] if len(pieces) == 1 else Logged.joined([*_logged(how.dialect, [[]]), *pieces]) for pieces in found
+        ]
 
-    def _groups(self, requests: Sequence[LogRequest], limit: int) -> list[list[int]]:
-        """The requests of each search. Short queries for a few documents share one, if they go to the same replicas."""
-        slots = self._dialect.slots if self._many else 1
-        groups, sharing = [], defaultdict(list)
-        for place, request in enumerate(requests):
-            short = len(request.values[KEYWORDS]) <= _SHORT_QUERY_CHARACTERS
-            if slots > 1 and short and 0 < len(request.doc_ids) * slots <= limit:
-                sharing[request.preference].append(place)
-            else:
-                groups.append([place])
-        return groups + [list(group) for places in sharing.values() for group in chunks(places, slots)]
-
-    def _logged(self, lists: Sequence[list[Hit]], slot: int = 0) -> Iterator[Logged]:
-        hits = [hit for own in lists for hit in own]
-        doc_ids = [hit["_id"] for hit in hits]
-        scores, values = np.array([hit["_score"] for hit in hits], np.float32), self._dialect.read(hits, slot)
-        for own, end in zip(lists, accumulate(map(len, lists)), strict=True):
-            rows = slice(end - len(own), end)
-            yield _without_copies(doc_ids[rows], scores[rows], values[rows])
-
-    def _hits(self, groups: Sequence[Sequence[LogRequest]], by_number: bool) -> list[list[Hit]]:
+    def _hits(self, how: _Searches, groups: Sequence[Sequence[LogRequest]], ids: HitIds | None) -> list[list[Hit]]:
+        """With `ids`, documents go by number."""
         doc_ids = [[doc_id for request in group for doc_id in request.doc_ids] for group in groups]
-        given: Sequence[Sequence[str | int]] | None = self._ids.numbers(doc_ids) if by_number else doc_ids
+        given: Sequence[Sequence[str | int]] | None = ids.numbers(doc_ids) if ids else doc_ids
         if given is None:
-            return self._hits(groups, by_number=False)
+            return self._hits(how, groups, None)
         searches = [
-            Search(self._body(group, documents, by_number), group[0].preference)
+            Search(self._body(how, group, documents, bool(ids)), group[0].preference)
             for group, documents in zip(groups, given, strict=True)
         ]
-        pages = [reply["hits"]["hits"] for reply in self._dialect.send(self._index.name, searches)]
-        if not by_number:
+        pages = [reply["hits"]["hits"] for reply in how.dialect.send(self._index.name, searches)]
+        if not ids:
             return pages
-        stale = [ids for ids, asked, page in zip(doc_ids, given, pages, strict=True) if len(page) < len(set(asked))]
-        self._ids.forget(doc_id for ids in stale for doc_id in ids)
-        return pages if not stale and self._ids.name(pages) else self._hits(groups, by_number=False)
+        stale = [own for own, asked, page in zip(doc_ids, given, pages, strict=True) if len(page) < len(set(asked))]
+        ids.forget(doc_id for own in stale for doc_id in own)
+        return pages if not stale and ids.name(pages) else self._hits(how, groups, None)
 
-    def _body(self, group: Sequence[LogRequest], documents: Sequence[str | int], by_number: bool) -> str:
-        clauses = (self._dialect.clause(request.values, slot) for slot, request in enumerate(group))
-        features, first = self._wrapper % ",".join(clauses), group[0]
+    def _body(
+        self, how: _Searches, group: Sequence[LogRequest], documents: Sequence[str | int], by_number: bool
+    ) -> str:
+        clauses = (how.dialect.clause(request.values, slot) for slot, request in enumerate(group))
+        features, first = how.wrapper % ",".join(clauses), group[0]
         if first.top:
-            return self._top_hits[by_number].render(first.values, first.top, clause=features)
+            return how.top_hits[by_number].render(first.values, first.top, clause=features)
         size = min(len(documents) * self._index.shards, self._index.window_limit)
-        return self._documents[by_number].render(first.values, size, documents, features)
+        return how.documents[by_number].render(first.values, size, documents, features)
+
+
+def _groups(requests: Sequence[LogRequest], limit: int, slots: int) -> list[list[int]]:
+    """The requests of each search. Short queries for a few documents share one, if they go to the same replicas."""
+    groups, sharing = [], defaultdict(list)
+    for place, request in enumerate(requests):
+        short = len(request.values[KEYWORDS]) <= _SHORT_QUERY_CHARACTERS
+        if slots > 1 and short and 0 < len(request.doc_ids) * slots <= limit:
+            sharing[request.preference].append(place)
+        else:
+            groups.append([place])
+    return groups + [list(group) for places in sharing.values() for group in chunks(places, slots)]
+
+
+def _logged(dialect: Dialect, lists: Sequence[list[Hit]], slot: int = 0) -> Iterator[Logged]:
+    hits = [hit for own in lists for hit in own]
+    doc_ids = [hit["_id"] for hit in hits]
+    scores, values = np.array([hit["_score"] for hit in hits], np.float32), dialect.read(hits, slot)
+    for own, end in zip(lists, accumulate(map(len, lists)), strict=True):
+        rows = slice(end - len(own), end)
+        yield _without_copies(doc_ids[rows], scores[rows], values[rows])
 
 
 def _shared_out(page: list[Hit], asked: Sequence[Sequence[str]]) -> list[list[Hit]]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from ltr_plugin.backends.feature_logger import FeatureLogger, Logged, LogRequest
 from ltr_plugin.cluster.connection import Cluster
+from ltr_plugin.cluster.hit_ids import HitIds
 from ltr_plugin.cluster.indices import Index
 from ltr_plugin.core.featureset import KEYWORDS, Feature, FeatureSet
 from ltr_plugin.core.first_pass import FirstPass
@@ -40,7 +41,7 @@ class BlockLogger(ExitStack):
         self._top, self._cache, self._repeats = top, cache, repeats
         self._loggers = dict[tuple[str, ...], FeatureLogger]()
         self._logs = dict[tuple[str, ...], Log]()
-        self._lock = threading.RLock()
+        self._ids, self._lock = HitIds(cluster, index), threading.RLock()
         definition, parameters = _fingerprint(first_pass.inputs()) if top else ("", ())
         self._first_pass_fingerprint = definition + (repr(first_pass.fit) if first_pass.hybrid else ""), parameters
         self._fingerprints = [
@@ -112,7 +113,7 @@ class BlockLogger(ExitStack):
     def _log_for(self, featureset: FeatureSet) -> Log:
         with self._lock:
             if (names := tuple(featureset.names)) not in self._loggers:
-                logger = FeatureLogger(self._cluster, self._index, featureset, self._first_pass, many=True)
+                logger = FeatureLogger(self._cluster, self._index, featureset, self._first_pass, many=self._ids)
                 self._loggers[names] = self.enter_context(logger)
             return self._loggers[names].log
 

@@ -11,6 +11,7 @@ from ltr_plugin.backends import dialects
 from ltr_plugin.backends.feature_logger import FeatureLogger, LogRequest
 from ltr_plugin.cluster import indices
 from ltr_plugin.cluster.connection import Search
+from ltr_plugin.cluster.hit_ids import HitIds
 from ltr_plugin.core import mustache
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.examples import ATTRS_KEY
@@ -50,6 +51,14 @@ def test_values_equal_each_features_own_search(cluster, shop_index, shop_judgmen
     for feature in shop.FEATURES.features:
         own = scores_of(cluster, shop_index, feature.template, text, 3000)
         assert examples[feature.name].tolist() == pytest.approx([own.get(doc_id, 0) for doc_id in examples["doc_id"]])
+
+
+def test_a_feature_that_is_logged_alone_has_the_very_same_values(cluster, shop_index, shop_judgments):
+    judgments, options = shop_judgments[0][:60], {"candidates": 0, "cache": False}
+    together = log(cluster, shop_index, judgments, **options).set_index(["query_id", "doc_id"])
+    for name in shop.FEATURES.names:
+        alone = log(cluster, shop_index, judgments, shop.FEATURES.select([name]), **options)
+        assert alone.set_index(["query_id", "doc_id"])[name].to_dict() == together[name].to_dict()
 
 
 def test_queries_that_share_a_search_get_their_own_values(cluster, shop_index, shop_judgments, monkeypatch):
@@ -158,7 +167,8 @@ def test_a_documents_own_features_are_logged_once(cluster, make_index, monkeypat
 def test_a_document_that_is_rewritten_meanwhile_is_still_found(cluster, make_index):
     index = make_index({f"d{n}": {"title": "lamp", "price": n} for n in range(3)})
     described, request = indices.describe(cluster, index), LogRequest({"keywords": "lamp"}, ["d0", "d1", "d2"])
-    with FeatureLogger(cluster, described, features(price=number("price")), shop.FIRST_PASS, many=True) as logger:
+    featureset, ids = features(price=number("price")), HitIds(cluster, described)
+    with FeatureLogger(cluster, described, featureset, shop.FIRST_PASS, many=ids) as logger:
         logger.log([request])
         put_documents(cluster, index, {"d1": {"title": "lamp", "price": 99}, "d2": None})
         for _ in range(2):
