@@ -54,6 +54,7 @@ STEPS = {
     "experiment stop": "experiment stop {name}",
     "models promote": "models promote {name}@v2",
     "models rollback": "models rollback {name}",
+    "models purge, which only lists": "models purge {name}",
     "judgments from-clicks": "judgments from-clicks clicks.csv --output from-clicks.csv",
     "Writing past queries, as run does": f"{_PAST_QUERIES} {{index}}",
     "features remove": "features remove past-queries --index {index}",

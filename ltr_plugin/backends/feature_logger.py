@@ -33,11 +33,15 @@ _NO_FEATURES = FeatureSet((Feature("(nothing)", {"match_all": {}}),))
 
 @dataclass(frozen=True)
 class LogRequest:
-    """One query's parameter values, and either its `top` first-pass hits or the documents `doc_ids`."""
+    """One query's parameter values, and either its `top` first-pass hits or the documents `doc_ids`.
+
+    Those come in the index's order, unless `any_order` will do.
+    """
 
     values: JsonMapping
     doc_ids: Sequence[str] = ()
     top: int = 0
+    any_order: bool = False
 
     @property
     def preference(self) -> str:
@@ -125,7 +129,7 @@ class FeatureLogger:
         wrapper = clause_wrapper(cluster, index.name) if many else "%s"
         self._usual = _Searches.of(backend.dialect(cluster, featureset, part_ids), first_pass, wrapper)
         alone = OwnScore.of(cluster, featureset) if many else None
-        self._for_given = _Searches.of(alone, first_pass, scores=True) if alone else self._usual
+        self._in_any_order = _Searches.of(alone, first_pass, scores=True) if alone else self._usual
         self._many = many
         self._for_features = partial(FeatureLogger, cluster, index, first_pass=first_pass, as_written=True)
         self._parts, self._lock = dict[tuple[str, ...], FeatureLogger](), threading.Lock()
@@ -180,7 +184,7 @@ class FeatureLogger:
             ):
                 owners.append(place)
                 parts.append(part)
-        how = self._usual if any(request.top for request in requests) else self._for_given
+        how = self._in_any_order if all(request.any_order for request in requests) else self._usual
         groups = _groups(parts, limit, how.dialect.slots if self._many else 1)
         ids = self._many if self._many and self._many.worthwhile else None
         pages = self._hits(how, [[parts[place] for place in group] for group in groups], ids)

@@ -101,7 +101,10 @@ class BlockLogger(ExitStack):
         """None if a document has gone since the block was logged, or its id names several."""
         featureset = self._featureset.select(names)
         starts = np.searchsorted(block.query, np.arange(len(queries) + 1))
-        requests = list(map(LogRequest, queries, (block.doc_ids[start:end] for start, end in pairwise(starts))))
+        requests = [
+            LogRequest(values, block.doc_ids[start:end], any_order=True)
+            for values, (start, end) in zip(queries, pairwise(starts), strict=True)
+        ]
         logged = self._fetch(featureset, requests)
         if sum(len(part.doc_ids) for part in logged) != len(block.doc_ids) or any(part.copies for part in logged):
             return None

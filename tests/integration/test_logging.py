@@ -53,12 +53,13 @@ def test_values_equal_each_features_own_search(cluster, shop_index, shop_judgmen
         assert examples[feature.name].tolist() == pytest.approx([own.get(doc_id, 0) for doc_id in examples["doc_id"]])
 
 
-def test_a_feature_that_is_logged_alone_has_the_very_same_values(cluster, shop_index, shop_judgments):
-    judgments, options = shop_judgments[0][:60], {"candidates": 0, "cache": False}
-    together = log(cluster, shop_index, judgments, **options).set_index(["query_id", "doc_id"])
-    for name in shop.FEATURES.names:
-        alone = log(cluster, shop_index, judgments, shop.FEATURES.select([name]), **options)
-        assert alone.set_index(["query_id", "doc_id"])[name].to_dict() == together[name].to_dict()
+def test_features_that_are_added_one_by_one_have_the_very_same_values(cluster, shop_index, shop_judgments):
+    judgments, names = shop_judgments[0][:60], shop.FEATURES.names
+    for count in range(1, len(names) + 1):
+        added, fresh = logged_afresh(cluster, shop_index, judgments, shop.FEATURES.select(names[:count]), candidates=7)
+        assert fresh == len(added)
+    together = logged_afresh(cluster, shop_index, judgments, shop.FEATURES, candidates=7, cache=False)[0]
+    pd.testing.assert_frame_equal(added, together, check_exact=True)
 
 
 def test_queries_that_share_a_search_get_their_own_values(cluster, shop_index, shop_judgments, monkeypatch):
