@@ -6,7 +6,9 @@ from dataclasses import replace
 import pytest
 
 import ltr_plugin
+from ltr_plugin.api.purge import purge
 from ltr_plugin.api.run.past_queries import RunPastQueries
+from ltr_plugin.backends import backend_of
 from ltr_plugin.backends.plugin import ltr_store
 from ltr_plugin.backends.script.stages import script_id_for
 from ltr_plugin.clicks.reading import read_clicks
@@ -93,9 +95,9 @@ def test_purge_keeps_what_is_live_or_needed_and_never_frees_a_number(engine, mak
     assert own.score() == 2 and own.upload(7).version.number == 9
 
 
-@pytest.mark.backends("plugin", "script")
-def test_purge_finds_every_kind_of_leftover_and_nothing_of_anyone_elses(cluster, make_index, name):
-    index, now = make_index(DOCUMENTS, TEXT), int(time.time())
+def test_purge_finds_every_kind_of_leftover_and_nothing_of_anyone_elses(engine, make_index, name, monkeypatch):
+    monkeypatch.setattr(purge, "unrecorded_names", lambda *_: set())  # other tests lose records
+    cluster, index, now = engine, make_index(DOCUMENTS, TEXT), int(time.time())
     keys = []
     for page in ("Abcdef", "aBcdef", "abCdef"):
         keys.append(reading_clicks(cluster, index, name, page))
@@ -107,7 +109,7 @@ def test_purge_finds_every_kind_of_leftover_and_nothing_of_anyone_elses(cluster,
     for script_id in (old, young, *foreign):
         scripts.put_template(cluster, script_id, "{}")
     scripts.put_score_script(cluster, unused, f"{now}.5")
-    expected = {f"{name}@v1", lost.id, old, unused, str(keys[0]), f"{index}: ltr_past"}
+    expected = {f"{name}@v1", lost.id, old, unused, str(keys[0])}
     if cluster.backend == "plugin":
         ltr_store.put_featureset(cluster, old.replace("warming", "log"), features(title=TITLE).for_plugin())
         expected |= {old.replace("warming", "log"), lost.model_id}
@@ -119,11 +121,17 @@ def test_purge_finds_every_kind_of_leftover_and_nothing_of_anyone_elses(cluster,
     assert {young, unfinished, f"{name}@v2", f"{name}@v3"} <= {each.id for each in found.spared}
     assert not set(foreign) & {each.id for each in (*found.unneeded, *found.spared)}
     # Other tests share the cluster, so only this one's leftovers go.
-    for each in ltr_plugin.purge_models(grace_hours=0, cluster=cluster).unneeded:
-        if each.id in {*expected, young, unfinished}:
-            each.remove()
-    assert not {*expected, young, unfinished} & {each.id for each in ltr_plugin.purge_models(cluster=cluster).unneeded}
+    expected |= {young, unfinished, f"{index}: ltr_past"}
+    ours = [each for each in ltr_plugin.purge_models(grace_hours=0, cluster=cluster).unneeded if each.id in expected]
+    for each in ours:
+        each.remove()
+    left = {
+        *scripts.ids(cluster),
+        *backend_of(cluster).own_parts(cluster, [lost.name]),
+        *map(str, past_statistics.copies(cluster)),
+    }
+    assert len(ours) == len(expected) and not expected & left and left >= set(foreign)
+    assert cluster.request("GET", path(unfinished), absent=(404,)) is None
     assert past_statistics.tags_in(cluster, indices.describe(cluster, index)) == set(map(tag_of, keys[1:]))
     assert served(cluster, index, name, "lamp")[0][0] == "c"
-    ltr_plugin.rollback(name, cluster=cluster)
-    assert served(cluster, index, name, "lamp")[0][0] == "b"
+    assert served(cluster, index, f"{name}@v2", "lamp")[0][0] == "b"

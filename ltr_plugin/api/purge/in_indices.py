@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 
 from ltr_plugin.api.demo import MARK, NAME
 from ltr_plugin.api.purge.leftover import Grace, Leftover
@@ -31,16 +31,16 @@ def unread_statistics(cluster: Cluster, staying: Sequence[Version], grace: Grace
     for key in sorted(began.keys() - read):
         spared = grace.reason(began[key]) if key in running else None
         yield Leftover("copy of past queries or clicks", str(key), spared, partial(_delete_copy, cluster, key))
+    reader = cache(lambda: next((f"{each.id} may read them" for each in staying if _reads_clicks(cluster, each)), None))
     for index in _indices_with(cluster, past_fields.FIELD, click_fields.FIELD):
         busy = _BUSY if running or turns.is_taken(cluster, index) else None
         if PAST_QUERIES.sign in index.fields and past_statistics.tags_in(cluster, index) - set(map(tag_of, read)):
             place = f"{index.name}: {past_fields.FIELD}"
-            yield Leftover("past queries or clicks", place, busy, partial(_clear_sets, cluster, index))
+            yield Leftover("unread past queries or clicks", place, busy, partial(_clear_sets, cluster, index))
         if click_fields.FIELD in index.meta and (writes := _click_writes(cluster, index)):
-            reader = next((f"{each.id} reads them" for each in staying if _reads_clicks(cluster, each)), None)
             young = next(filter(None, (grace.reason(dated_ids.made_at(write)) for write in writes)), None)
             place, remove = f"{index.name}: {click_fields.FIELD}", partial(statistics.remove, cluster, index, CLICKS)
-            yield Leftover("click statistics", place, reader or busy or young, remove)
+            yield Leftover("click statistics", place, reader() or busy or young, remove)
 
 
 def left_indices(cluster: Cluster, staying: Sequence[Version], grace: Grace) -> Iterator[Leftover]:
