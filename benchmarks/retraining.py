@@ -20,7 +20,7 @@ from benchmarks.simulated_users import simulated_log
 from ltr_plugin.core.json_types import JsonObject
 
 ROUNDS, DAYS = 5, 7
-SEARCHED, KEPT_APART, SEARCHES_A_QUERY, WINDOW = 500, 1000, 40, 24
+SEARCHED, KEPT_APART, SEARCHES_A_QUERY, WINDOW = 600, 1000, 40, 24
 
 
 def measure(options: Options) -> Iterator[Figure]:

@@ -38,6 +38,7 @@ class Options:
     unjudged: str | float = "auto"
     features: Sequence[str] | None = None
     validation: pd.DataFrame | None = None
+    judged_only: bool = False  # validate on the judged hits, whatever the weight of the others
 
     def __post_init__(self) -> None:
         boosted = self.boosted
@@ -108,7 +109,7 @@ class Options:
             features=self._usable_features(data),
             params=params,
             unjudged=config.unjudged if weight is None else weight,
-            judged_only=config.judged_only or weight == 0,
+            judged_only=config.judged_only or self.judged_only or weight == 0,
             stages=config.stages if staging else 0,
             staging=staging,
             folds=self.folds(size),

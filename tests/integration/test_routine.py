@@ -49,6 +49,7 @@ def test_a_scheduled_run_promotes_and_then_finds_nothing_new(url, engine, make_i
     told = first.to_dict()
     assert (told["outcome"], told["reason"]) == ("promoted", "it is better than first-pass")
     assert told["click_test"]["as_new"]["low"] > 0
+    assert first.upload.model.record.validation.lists == "judged_hits"
     start, cutoff, end = (pd.Timestamp(told["clicks"][key]) for key in ("start", "cutoff", "end"))
     assert (end - start).round("D").days == 28 and (cutoff - start).round("D").days == 14
     assert ltr_plugin.read_judgments(tmp_path / "out" / "judgments.parquet")["date"].min() >= cutoff

@@ -44,7 +44,9 @@ class ModelSelector:
         """It checks its options, so as to fail before the logging and not after it."""
         self.cluster, self.setup, self.scheduler = cluster, setup, scheduler
         self.budget = Budget.of(setup.latency_budget)
-        self._options = Options(backend=cluster.backend, **part_of(vars(setup), FittingOptions))
+        # Where hits that were never shown count as irrelevant, no model beats a copy of the order that was shown.
+        fitting = part_of(vars(setup), FittingOptions)
+        self._options = Options(backend=cluster.backend, judged_only=setup.from_clicks, **fitting)
         if scheduler is not None:
             check_cluster(scheduler, self._options)
 
