@@ -85,7 +85,9 @@ def report_progress() -> None:
 def status(task: progress.Task, now: float) -> str:
     """Such as "1,200 of 5,000 queries, 0:42 left". Work that cannot be foreseen gives the time that it has taken."""
     bound, left = "at most " * task.at_most, task.seconds_left(now)
-    total = task.total and (max(task.done, int(float(f"{task.total:.2g}"))) if task.estimated else task.total)
+    total = task.total
+    if total and task.estimated and (total := int(float(f"{total:.2g}"))) < task.done:
+        total = None
     of = f" of {'about ' if task.estimated else bound}{total:,}" if total else ""
     count = f"{task.done:,}{of} {task.unit}".rstrip() + ", " if task.done or total else ""
     return count + (f"{bound}{_clock(math.ceil(left))} left" if left else f"{_clock(now - task.started)} so far")

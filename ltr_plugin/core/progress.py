@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -26,19 +26,21 @@ class Task:
     started: float = field(default_factory=time.monotonic)
     advanced: float = 0.0  # when the last step ended
     estimated: bool = False
+    taken: int = 0  # from the input, where that is ahead of what is done
     _share: float = 0.0
-    _done_before: int = 0  # on earlier inputs
+    _before: int = 0  # the steps of earlier inputs
 
     def advance(self, steps: int) -> None:
         self.done += steps
         self.advanced = time.monotonic()
 
     def foresee(self, share: float) -> None:
-        """The input is now read up to this share, so what had been read before is taken as done."""
+        """The input is now read up to this share, so the steps so far came from what had been read before."""
+        steps = max(self.done, self.taken)
         if share < self._share:
-            self._done_before, self.total = self.done, None
-        elif self._share and self.done > self._done_before:
-            self.total = self._done_before + round((self.done - self._done_before) / self._share)
+            self._before, self.total = steps, None
+        elif self._share and steps > self._before:
+            self.total = self._before + round((steps - self._before) / self._share)
         self._share = share
 
     def seconds_left(self, now: float) -> float | None:
@@ -77,6 +79,14 @@ def input_read(position: int, size: int) -> None:
     """For whatever reads a file or an index piece by piece, after each piece."""
     for opened in _estimated[:] if size else ():
         opened.foresee(position / size)
+
+
+def read_ahead(items: Iterable[T]) -> Iterator[T]:
+    """For an input whose items are taken long before they are done."""
+    for item in items:
+        for opened in _estimated:
+            opened.taken += 1
+        yield item
 
 
 def each(items: Collection[T], description: str, unit: str) -> Iterator[T]:

@@ -17,7 +17,7 @@ from ltr_plugin.cluster.new_index import Target
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.files import PathLike, read_json
 from ltr_plugin.core.json_types import JsonMapping, JsonObject
-from ltr_plugin.core.progress import log, task
+from ltr_plugin.core.progress import log, read_ahead, task
 from ltr_plugin.core.queries import check_nesting
 from ltr_plugin.io.documents import Documents, Rejected, Source, open_documents
 
@@ -136,7 +136,7 @@ def _fields(index: Index) -> dict[str, JsonMapping]:
 def _load(
     cluster: Cluster, target: Target, opened: Documents, result: Indexed, *, fresh: bool, concurrency: int
 ) -> None:
-    batches = send_documents(cluster, target, opened.items, fresh=fresh, concurrency=concurrency)
+    batches = send_documents(cluster, target, read_ahead(opened.items), fresh=fresh, concurrency=concurrency)
     with task("Indexing", opened.count, "documents") as advance, closing(batches):
         for sent in batches:
             result.indexed += sent.accepted
