@@ -10,6 +10,9 @@ from typing import TypeVar
 T = TypeVar("T")
 Advance = Callable[[int], None]
 
+# The first steps include warming up, so they alone give no pace.
+_SETTLED_SECONDS, _SETTLED_SHARE = 10, 0.02
+
 log = logging.getLogger("ltr_plugin")
 log.addHandler(logging.NullHandler())
 
@@ -45,9 +48,10 @@ class Task:
 
     def seconds_left(self, now: float) -> float | None:
         """At the mean pace so far. None until there is a pace, and once the estimate has run out."""
-        if not self.total or not self.done:
+        took = self.advanced - self.started
+        if not self.total or not self.done or (took < _SETTLED_SECONDS and self.done < _SETTLED_SHARE * self.total):
             return None
-        left = (self.advanced - self.started) * self.total / self.done - (now - self.started)
+        left = took * self.total / self.done - (now - self.started)
         return left if left > 0 else None
 
 
