@@ -83,7 +83,7 @@ def _by_query(frame: pd.DataFrame, column: str) -> bool:
 
 def _fitted(known: pd.DataFrame, sheet: pd.DataFrame, name: str) -> pd.DataFrame:
     """New grades for known queries leave those queries as they are: the same parameters, and the same weight."""
-    is_known = sheet["query_id"].isin(known["query_id"])
+    is_known = sheet["query_id"].isin(known["query_id"].unique())  # pandas converts each given value by itself
     if is_known.all() and (extra := [column for column in parameter_columns(sheet) if column not in known.columns]):
         log.info(f"Columns of {name} left out, since the judgments lack them: {', '.join(extra)}.")
         sheet = sheet.drop(columns=extra)
