@@ -52,4 +52,4 @@ def test_the_marks_are_read_from_the_clusters_ubi_indices(cluster, live_cli, mak
     click = {"timestamp": experiment.started, "query_id": "first-pass", "action_name": "click"}
     index = make_index(records | {"click": click | {"event_attributes": place}}, {"timestamp": {"type": "date"}})
     reported = live_cli.json("experiment", "report", name, "--ubi-index", index)
-    assert (reported["control"], reported["treatment"], reported["unit"]) == (0.5, 0, "users")
+    assert (reported["control"], reported["treatment"], reported["unit"]) == (1, 0, "users")

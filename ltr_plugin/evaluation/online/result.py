@@ -55,7 +55,7 @@ class ExperimentReport:
         for name, metric in METRICS.items():
             if not (metric.needs_click and sample.is_interleaved):
                 [metrics[name]] = path[-1:] if name == primary else estimates(sample, metric, [len(sample)])
-        seen = {name: each for name, each in metrics.items() if name == primary or each.control or each.treatment}
+        seen = {name: e for name, e in metrics.items() if name == primary or e.control > 0 or e.treatment > 0}
         planned = 0.5 if sample.is_interleaved else experiment.share
         return cls(experiment, log, primary, seen, path, Split.of(sample, planned, len(sample)))
 
@@ -125,8 +125,8 @@ class ExperimentReport:
         heavy = f"{self.unit.capitalize()} with over {HEAVY} searches weigh as {HEAVY}: there are {self.heavy:,}."
         drawn = "The draft first favoured" if self.log.sample.is_interleaved else "The split chose"
         return [
-            f"{self.experiment.id} has {searches:,} searches{span}.",
-            f"{drawn} the control for {split.control:,} {self.unit}, and the treatment for {split.treatment:,}.",
+            f"{self.experiment.id} has {counted(searches, 'search', 'searches')}{span}.",
+            f"{drawn} the control for {split.control:,} of the {self.unit}, and the treatment for {split.treatment:,}.",
             *([heavy] if self.heavy else []),
             *(f"Left out: {count:,} {reason}." for reason, count in self.log.left_out.items()),
         ]
