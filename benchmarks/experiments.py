@@ -140,4 +140,4 @@ def searches_to_win(pages: Pages, metric: str, most: int, experiments: int) -> f
         path = estimates(sample, METRICS[metric], looks)
         first = next((look for look in path if outcome_of(look, 0) in (BETTER, WORSE)), None)
         won.append(first.searches if first and first.change > 0 else np.inf)
-    return np.quantile(won, 0.8, method="inverted_cdf")
+    return sorted(won)[(4 * experiments - 1) // 5]
