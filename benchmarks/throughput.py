@@ -35,8 +35,9 @@ def catalogue(count: int) -> pl.DataFrame:
 
     def texts(most: int) -> pl.Series:
         ranks = (30 * (_VOCABULARY / 30) ** random.random(count * most)).astype(int)
-        lengths = pl.Series(random.integers((most + 1) // 2, most + 1, count))
-        return words.gather(ranks).reshape((count, most)).arr.to_list().list.head(lengths).list.join(" ")
+        lengths = random.integers((most + 1) // 2, most + 1, count)
+        drawn = pl.DataFrame({"words": words.gather(ranks).reshape((count, most)).arr.to_list(), "length": lengths})
+        return drawn.select(pl.col("words").list.head(pl.col("length")).list.join(" ")).to_series()
 
     numbers = {"votes": random.lognormal(4, 1.5, count).astype(int), "year": random.integers(1980, 2025, count)}
     return pl.DataFrame({"id": np.arange(count), **{name: texts(most) for name, most in LENGTHS.items()}, **numbers})

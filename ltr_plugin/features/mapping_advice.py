@@ -1,23 +1,27 @@
 """What a keyword sub-field would save a feature that reads a text from `_source`.
 
-Two stand-ins are timed on the feature's own hits: one reads `_source` as it does, and one reads the doc values of a
-keyword that the index already has. So nothing is written to the index.
+Two stand-ins are timed. One reads `_source` as the feature does, on the hits that it does. The other reads, on every
+hit, the doc values of a keyword that the index already has. So nothing is written to the index.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ltr_plugin.backends import backend_of
+from ltr_plugin.cluster import sampling
 from ltr_plugin.cluster.batches import even_sample
 from ltr_plugin.cluster.connection import Cluster
-from ltr_plugin.cluster.indices import TEXT_TYPES, Index
+from ltr_plugin.cluster.indices import TEXT_TYPES, Field, Index
 from ltr_plugin.core import script_params
+from ltr_plugin.core.facets import ALL
 from ltr_plugin.core.featureset import Feature, FeatureSet
 from ltr_plugin.core.first_pass import FirstPass
 from ltr_plugin.core.frames import Query
+from ltr_plugin.core.json_types import Json
 from ltr_plugin.core.queries import walk
 from ltr_plugin.features.costs import measure_costs
+from ltr_plugin.features.suggest.profiles import flattened
 
 _READS = {
     "params._fields['_source']": "params._fields['_source'].value.length",
@@ -27,7 +31,7 @@ _READS = {
 _DOC_VALUES = "doc.containsKey(params.field) && doc[params.field].size() > 0 ? doc[params.field].get(0).length() : 0"
 _NAMED = re.compile(r"""_source(?:'\])?(?:\.(\w+)|\[['"]([^'"]+)['"]\])""")
 _LEAST_SHARE = 0.2
-_QUERIES, _SECONDS = 24, 3
+_QUERIES, _DOCUMENTS, _SECONDS = 24, 30, 3
 
 
 @dataclass(frozen=True)
@@ -62,35 +66,43 @@ def mapping_advice(
         return []
     advice = []
     for feature in featureset.features:
-        for field, stand_ins in _stand_ins(feature, index):
-            timed = replace(featureset, features=stand_ins)
-            costs = measure_costs(
-                cluster, index, timed, first_pass.unwidened, even_sample(queries, _QUERIES), window, _SECONDS
-            )
-            now, then = (costs.feature_ms[each.name] for each in stand_ins)
-            advice.append(MappingAdvice(feature.name, field, window, now - then, costs.first_pass_ms))
+        if reading := _reading(feature, index):
+            field, now = reading
+            then = _stand_in("then", ALL, _DOC_VALUES, _likest_keyword(cluster, index))
+            timed, sample = replace(featureset, features=(now, then)), even_sample(queries, _QUERIES)
+            costs = measure_costs(cluster, index, timed, first_pass.unwidened, sample, window, _SECONDS)
+            saved = costs.feature_ms[now.name] - costs.feature_ms[then.name]
+            advice.append(MappingAdvice(feature.name, field, window, saved, costs.first_pass_ms))
     return [each for each in advice if each.saved_ms >= _LEAST_SHARE * each.first_pass_ms]
 
 
-def _stand_ins(feature: Feature, index: Index) -> Iterator[tuple[str, tuple[Feature, Feature]]]:
-    """If it reads a text that has no keyword: that field, and the feature's read as it is and as it would be."""
+def _reading(feature: Feature, index: Index) -> tuple[str, Feature] | None:
+    """If it reads a text that has no keyword from `_source`: that field, and a feature that does no more than read."""
     scored = next((body for key, body in walk(feature.template) if key in ("script_score", "function_score")), None)
     script = next((body for key, body in walk(feature.template) if key == "script"), None)
     script = {"source": script} if isinstance(script, str) else script
     if not isinstance(scored, dict) or not isinstance(script, dict):
-        return
+        return None
     source = script_params.painless_source(script) or ""
     read = next((alone for written, alone in _READS.items() if written in source), None)
-    keywords = [each for each in index.fields.values() if each.type == "keyword" and not each.nested]
-    keywords = [each for each in keywords if each.mapping.get("doc_values", True)]
     named = [script.get("params", {}).get("field"), *map("".join, _NAMED.findall(source))]
     texts = [name for name in named if isinstance(name, str) and index.field_types.get(name) in TEXT_TYPES]
-    field = next((name for name in texts if all(each.source != name for each in keywords)), None)
-    if not read or not field:
-        return
+    field = next((name for name in texts if all(each.source != name for each in _keywords(index))), None)
+    return (field, _stand_in("now", scored.get("query", ALL), read)) if read and field else None
 
-    def stand_in(name: str, code: str) -> Feature:
-        own = {"source": code, "params": {"field": keywords[0].name if keywords else ""}}
-        return Feature(name, {"script_score": {"query": scored.get("query", {"match_all": {}}), "script": own}})
 
-    yield field, (stand_in("now", read), stand_in("then", _DOC_VALUES))
+def _keywords(index: Index) -> list[Field]:
+    fields = (each for each in index.fields.values() if each.type == "keyword" and not each.nested)
+    return [each for each in fields if each.mapping.get("doc_values", True)]
+
+
+def _likest_keyword(cluster: Cluster, index: Index) -> str:
+    """The one that varies most among those with one value a document, as a title has. Empty if there is none."""
+    sample = list(map(flattened, sampling.sample_documents(cluster, index, _DOCUMENTS)))
+    held = {each.name: [document.get(each.source, ()) for document in sample] for each in _keywords(index)}
+    variety = {name: len(set(map(str, own))) for name, own in held.items() if all(len(each) < 2 for each in own)}
+    return max(variety, key=variety.__getitem__, default="")
+
+
+def _stand_in(name: str, query: Json, source: str, field: str = "") -> Feature:
+    return Feature(name, {"script_score": {"query": query, "script": {"source": source, "params": {"field": field}}}})
