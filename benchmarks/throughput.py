@@ -23,7 +23,7 @@ FIRST_PASS = {"multi_match": {"query": "{{keywords}}", "fields": list(LENGTHS)}}
 MAPPING = {
     "properties": dict.fromkeys(LENGTHS, {"type": "text"}) | dict.fromkeys(("votes", "year"), {"type": "integer"})
 }
-_VOCABULARY, _JUDGED_HITS = 50_000, 30
+_VOCABULARY, _JUDGED_HITS = 50_000, 100
 _TURN_SECONDS, _WARMING_TURNS = 4, 2
 
 
