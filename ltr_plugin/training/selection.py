@@ -15,7 +15,7 @@ WINDOWS = (10, 15, 20, 30, 50, 75, 100, 150, 200, 300, 500)
 # A loss of NDCG counts from the first of these, or from its standard error up to the second.
 _TOLERANCE, _MAX_TOLERANCE = 0.0005, 0.0015
 # The knee gives up at most this much NDCG, and no more than the second for each halving of a search's time.
-MAX_LOSS, _LOSS_A_HALVING = 0.005, 0.004
+MAX_LOSS, _LOSS_A_HALVING = 0.005, 0.008
 
 
 @dataclass(frozen=True)

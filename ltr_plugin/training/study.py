@@ -10,7 +10,7 @@ from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.examples import origin_of
 from ltr_plugin.core.judging import has_click_grades
 from ltr_plugin.core.model import Model
-from ltr_plugin.core.training_record import Trade, TradeoffPoint, TuningSummary
+from ltr_plugin.core.training_record import Trade, TradeoffPoint, TrainingRecord, TuningSummary
 from ltr_plugin.core.trees import Trees
 from ltr_plugin.query.inlining import inlined_columns
 from ltr_plugin.training import selection
@@ -27,12 +27,13 @@ from ltr_plugin.training.tuning import tune
 
 _ROUNDS_TOLERANCE = 0.0002
 _CROSS_VALIDATION_ROUNDS = 300
-# At the knee, trees cost time too, and a further stage computes its features again.
-_KNEE_ROUNDS, _KNEE_PATIENCE, _KNEE_TOLERANCE, _KNEE_STAGE_GAIN = 200, 40, 0.0004, 0.003
+# At the knee, trees cost time too. A further stage computes its features again, so it must add at least the last.
+_KNEE_ROUNDS, _KNEE_PATIENCE, _KNEE_TOLERANCE, _KNEE_STAGE_GAIN = 200, 40, 0.0004, 0.002
 # Without a latency budget, elimination stops at this loss of NDCG.
 _HOPELESS_LOSS = 3 * selection.MAX_LOSS
 # On a shallow pool, the knee may drop only a feature that takes this share of a search.
 _COSTLY_SHARE = 0.2
+_NOTABLY_QUICKER = 0.9
 _PLOTTED_CANDIDATES = 6
 # Without measurements, a read of doc values is taken to cost this share of a query.
 _INLINED_COST = 0.2
@@ -81,22 +82,30 @@ class Study:
         config = replace(config, features=chosen.features, window=chosen.window, tolerance=_ROUNDS_TOLERANCE)
         if config.stages and chosen.stages:
             config = replace(config, stages=chosen.stages)
-        if learner_named(config.learner).boosted and (chosen.trees or config.folds > 1):
-            config = config.with_max_rounds(chosen.trees or _CROSS_VALIDATION_ROUNDS)
-        elif learner_named(config.learner).boosted and chosen is self.knee:
-            config = replace(config.with_max_rounds(_KNEE_ROUNDS), patience=min(config.patience, _KNEE_PATIENCE))
-            config = replace(config, tolerance=_KNEE_TOLERANCE, stage_gain=_KNEE_STAGE_GAIN)
+        if learner_named(config.learner).boosted:
+            config = self._with_rounds(config, chosen)
         model = self.train_model(config, self.cost_model.feature_ms(chosen.window) if self.cost_model else None)
         record, ms = model.record, self._search_ms(model)
         counts = record.counts and replace(record.counts, features=len(self.data.names))
         record = replace(record, counts=counts, tuning=self.tuning, estimated_ms=ms, tradeoff=self._tradeoff(model, ms))
-        return replace(model, record=replace(record, trade=self._trade() if chosen is self.knee else None))
+        return replace(model, record=replace(record, trade=self._trade(record) if chosen is self.knee else None))
 
-    def _trade(self) -> Trade | None:
-        best, knee = self.best, self.knee
-        if not (knee and knee.ms and best.ms) or (knee.features, knee.window) == (best.features, best.window):
+    def _with_rounds(self, config: TrainingConfig, chosen: Candidate) -> TrainingConfig:
+        if chosen is not self.knee:
+            usual = _CROSS_VALIDATION_ROUNDS if config.folds > 1 else config.rounds
+            return config.with_max_rounds(chosen.trees or usual)
+        stage_gain = max(selection.MAX_LOSS - (self.best.ndcg - chosen.ndcg), _KNEE_STAGE_GAIN)
+        patience = config.patience if config.folds > 1 else min(config.patience, _KNEE_PATIENCE)
+        config = config.with_max_rounds(_KNEE_ROUNDS)
+        return replace(config, patience=patience, tolerance=_KNEE_TOLERANCE, stage_gain=stage_gain)
+
+    def _trade(self, record: TrainingRecord) -> Trade | None:
+        """The loss is that in the trials, and that of any trees or stage left out of the model."""
+        best, knee, curve, ms = self.best, self.knee, record.curve, record.estimated_ms
+        if not (knee and curve and curve.best and best.ms and ms) or ms > _NOTABLY_QUICKER * best.ms:
             return None
-        return Trade(best.ndcg - knee.ndcg, knee.ms, best.ms, len(best.features), best.window)
+        of_trees = max(curve.validation) - curve.validation[curve.best - 1] if self.config.folds == 1 else 0
+        return Trade(best.ndcg - knee.ndcg + of_trees, ms, best.ms, len(best.features), best.window)
 
     def _tradeoff(self, model: Model, ms: float | None) -> tuple[TradeoffPoint, ...]:
         """For the report: some of the frontier, and the model itself."""

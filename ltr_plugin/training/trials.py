@@ -14,6 +14,8 @@ from ltr_plugin.training.learners import learner_named
 from ltr_plugin.training.splits import validation_splits
 
 _ROUNDS, _PATIENCE = 70, 15
+# From this many rows, a trial takes fewer rounds and coarser bins.
+_MANY_ROWS, _ROUNDS_ON_MANY, _BINS_ON_MANY = 20_000, 50, 64
 _MIN_QUERIES, _MAX_ROWS = 800, 320_000
 
 
@@ -41,16 +43,28 @@ class Trials:
     validation: Sequence[np.ndarray]
     seed: int
     sampled: bool
+    _results: list[tuple[TrainingConfig, np.ndarray]] = field(default_factory=list, repr=False)
 
     @classmethod
     def on(cls, data: Dataset, split: str, folds: int, seed: int) -> "Trials":
-        """Where the model has one fold, trials take two: every query then validates, at the cost of one fit."""
+        """`folds` are the model's. Trials take two or three, so that every query validates at little cost."""
         wanted = max(_MIN_QUERIES, _MAX_ROWS * data.queries // len(data))
         sample = data.of_queries(np.random.default_rng(seed).permutation(data.queries)[:wanted])
-        return cls(sample, validation_splits(sample, split, max(folds, 2), seed), seed, folds == 1)
+        return cls(sample, validation_splits(sample, split, 3 if folds > 3 else 2, seed), seed, folds == 1)
 
     def fit(self, config: TrainingConfig) -> Fit:
         """A fit without stages, which stands in for a staged one too."""
+        quick = config
         if learner_named(config.learner).boosted:
-            config = replace(config.with_max_rounds(_ROUNDS), patience=min(config.patience, _PATIENCE), stages=0)
-        return fit(self.data, config, self.validation, self.seed)
+            quick = replace(config.with_max_rounds(_ROUNDS), patience=min(config.patience, _PATIENCE), stages=0)
+            if len(self.data) > _MANY_ROWS:
+                coarse = replace(quick.tree_params, max_bin=min(quick.tree_params.max_bin, _BINS_ON_MANY))
+                quick = replace(quick, tree_params=coarse).with_max_rounds(_ROUNDS_ON_MANY)
+        fitted = fit(self.data, quick, self.validation, self.seed)
+        self._results.append((config, fitted.ndcg))
+        return fitted
+
+    def ndcg(self, config: TrainingConfig) -> np.ndarray:
+        """Each validation query's, from an earlier trial if there was one."""
+        earlier = [ndcg for tried, ndcg in self._results if tried == config]
+        return earlier[0] if earlier else self.fit(config).ndcg

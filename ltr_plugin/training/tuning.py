@@ -72,7 +72,7 @@ def _search(
             trial, started = study.ask(), time.monotonic()
             config = _suggested(trial, trials, default, learners, tune_weight)
             try:
-                tried.append((config, trials.fit(config).ndcg))
+                tried.append((config, trials.ndcg(config)))
                 study.tell(trial, float(tried[-1][1].mean()))
             except InputError:  # such as no row left to learn from, once the unjudged are dropped
                 if not tried:
