@@ -28,7 +28,7 @@ GROUPS = {
         "compare",
         "letor",
         "train",
-        "run.script_beside_plugin",
+        "run.beside_earlier",
         "throughput",
     ),
     "scale": ("growth", "clicks.scale", "dask_training", "dask_training.on_msrd"),
@@ -68,6 +68,9 @@ def main() -> None:
     parser.add_argument("--url", help="the cluster; default: as for ltr-plugin")
     parser.add_argument("--scale", type=float, default=1.0, help="share of the full input size")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument(
+        "--earlier", type=Path, help="the ltr-plugin command of another version, for run.beside_earlier"
+    )
     given = parser.parse_args()
     if given.url:
         os.environ["LTR_URL"] = given.url
@@ -80,7 +83,7 @@ def main() -> None:
     rows = []
     for measure in measures:
         with tempfile.TemporaryDirectory() as work:
-            for figure in measure(Options(given.data.resolve(), Path(work), given.scale, given.repeats)):
+            for figure in measure(Options(given.data.resolve(), Path(work), given.scale, given.repeats, given.earlier)):
                 ratio = figure.peer and f"{figure.peer / figure.ours:.2f}x"
                 rows.append(
                     [figure.what, figure.ours, figure.unit, figure.peer, figure.peer_name, ratio, figure.target]

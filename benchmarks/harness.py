@@ -22,12 +22,16 @@ CLI = str(Path(sys.executable).with_name("ltr-plugin"))
 
 @dataclass(frozen=True)
 class Options:
-    """`scale` shrinks the inputs for a trial run. `work` is a scratch folder. The cluster is the default one."""
+    """`scale` shrinks the inputs for a trial run. `work` is a scratch folder. The cluster is the default one.
+
+    `earlier` is the command of another version, to time beside this one.
+    """
 
     data: Path
     work: Path
     scale: float
     repeats: int
+    earlier: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -112,6 +116,15 @@ def index_name() -> Iterator[str]:
         yield name
     finally:
         ltr_plugin.connect().request("DELETE", f"/{name}", absent=(404,))
+
+
+@contextmanager
+def copy_of_msrd(options: Options) -> Iterator[str]:
+    """For a benchmark that writes to its index."""
+    folder = options.data / "msrd"
+    with index_name() as index:
+        ltr_plugin.index_documents(folder / "docs.jsonl.gz", index=index, mapping=folder / "mapping.json")
+        yield index
 
 
 def some_queries(judgments: pd.DataFrame | Path, count: float | None = None, share: float = 1) -> pd.DataFrame:

@@ -9,21 +9,13 @@ import pandas as pd
 
 import ltr_plugin
 from benchmarks.clicks import TRAINING_QUERIES, plain_features, simulated_log
-from benchmarks.harness import Figure, Options, index_name, model_name, some_queries
+from benchmarks.harness import Figure, Options, copy_of_msrd, model_name, some_queries
 from ltr_plugin.api.run.run import RunResult
 from ltr_plugin.core.frames import queries_of
 from ltr_plugin.core.json_types import JsonObject
 from ltr_plugin.core.past_fields import FIELD
 
 TESTED, SHUFFLED, WINDOW = 2000, 1500, 50
-
-
-@contextmanager
-def _own_index(options: Options) -> Iterator[str]:
-    folder = options.data / "msrd"
-    with index_name() as index:
-        ltr_plugin.index_documents(folder / "docs.jsonl.gz", index=index, mapping=folder / "mapping.json")
-        yield index
 
 
 @contextmanager
@@ -60,7 +52,7 @@ def graded(options: Options) -> Iterator[Figure]:
     """Then a tenth of the documents lose their past queries, as if they were new."""
     judgments, features = some_queries(_train(options), share=options.scale), plain_features(options.data / "msrd")[1]
     with (
-        _own_index(options) as index,
+        copy_of_msrd(options) as index,
         _both_runs(options, judgments, index=index, featureset=features, candidates=WINDOW) as runs,
     ):
         tested = runs["without"].held_out
@@ -81,7 +73,7 @@ def shuffled(options: Options) -> Iterator[Figure]:
     judgments = judgments.assign(relevance=judgments.groupby("query_id")["relevance"].transform(random.permutation))
     features = plain_features(options.data / "msrd")[1]
     with (
-        _own_index(options) as index,
+        copy_of_msrd(options) as index,
         _both_runs(options, judgments, index=index, featureset=features, candidates=WINDOW) as runs,
     ):
         yield from _compared("Shuffled grades", runs, runs["without"].held_out, "no gain")
@@ -91,7 +83,7 @@ def from_clicks(options: Options) -> Iterator[Figure]:
     """The clicks are generated from the human grades of some queries, and others test."""
     train, (first_pass, features) = _train(options), plain_features(options.data / "msrd")
     human = some_queries(train, TRAINING_QUERIES, options.scale)
-    with _own_index(options) as index:
+    with copy_of_msrd(options) as index:
         shown = ltr_plugin.log_features(human, index=index, featureset=features[-1:], first_pass=first_pass)
         judgments = ltr_plugin.judgments_from_clicks(simulated_log(shown)).judgments
         with _both_runs(options, judgments, index=index, featureset=features) as runs:

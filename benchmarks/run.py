@@ -1,92 +1,124 @@
-"""`run` with default settings on each collection's `train`, then live on its `test`, on the cluster's back end."""
+"""`run` on each collection's `train`, then live on its `test`; its models' search times; and its own time."""
 
 import json
 from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchmarks.harness import CLI, Figure, Finished, Options, collection_index, model_name, run_process, training_file
-from ltr_plugin.api.arguments.inputs import judgments_from
-from ltr_plugin.api.connect import connect
-from ltr_plugin.api.evaluation.compare import compare
-from ltr_plugin.api.log_features import log_features
-from ltr_plugin.api.upload import train_upload, upload
+import ltr_plugin
+from benchmarks.harness import (
+    CLI,
+    Figure,
+    Finished,
+    Options,
+    collection_index,
+    copy_of_msrd,
+    model_name,
+    run_process,
+    some_queries,
+    training_file,
+)
 from ltr_plugin.core.frames import queries_of
-from ltr_plugin.serving.opening import open_ranker
 
-BUDGETS = {"script": "1.25x", "plugin": "1.35x"}
-TIMED_QUERIES, TURNS = 100, 30
+# Each case's flags, and its targets for NDCG@10 and for its added time over the five-feature model's.
+CASES = {
+    "default": ((), "0.900", "3x"),
+    "past queries": (("--past-queries",), "0.905", "2.5x"),
+    "no budget": (("--latency-budget", "none"), "0.905", ""),
+}
+TIMED_QUERIES, TURNS = 200, 12
 
 
-def ran(options: Options, collection: str, name: str, *more: Any) -> Finished:
-    """The whole command. Its cache of logged values starts empty, and lasts for one measure."""
+def backends() -> list[str]:
+    """Both, on a node that has the plugin."""
+    return list(dict.fromkeys([ltr_plugin.connect().backend, "script"]))
+
+
+def ran(options: Options, collection: str, index: str, name: str, *more: Any, cli: Path | str = CLI) -> Finished:
+    """The whole command, with an empty cache."""
     first_pass = options.data / collection / "first-pass.json"
-    command = [CLI, "run", "--index", collection_index(options, collection), "--name", name, "--json", *more]
+    command = [cli, "run", "--index", index, "--name", name, "--json", *more]
     command += ["--judgments", training_file(options, collection), "--output", options.work / name]
     command += ["--first-pass", first_pass] * first_pass.is_file()
-    return run_process(command, {"LTR_CACHE_DIR": str(options.work / "cache")})
+    return run_process(command, {"LTR_CACHE_DIR": str(options.work / f"{name}-cache")})
 
 
-def on_test(options: Options, collection: str, name: str, what: str, target: str) -> Iterator[Figure]:
-    comparison = compare(options.data / collection / "test.tsv.gz", [name], index=collection, timed_queries=0)
+def on_test(options: Options, collection: str, index: str, name: str, what: str, target: str) -> Figure:
+    comparison = ltr_plugin.compare(options.data / collection / "test.tsv.gz", [name], index=index, timed_queries=0)
     result = comparison.system(name)
     assert result.difference
     against = f"first pass {comparison.baseline.value:.4f}; change {result.difference.interval_text}"
-    yield Figure(f"{what}, {comparison.backend} ({against})", result.value, "ndcg@10", target=target)
+    return Figure(f"{what} ({against})", result.value, "ndcg@10", target=target)
 
 
-def added_ms(options: Options, *names: str) -> list[float]:
-    """What each name adds to a search, in turns with the first pass; each query counts with its quickest turn."""
-    rankers = [open_ranker(connect(), "msrd", name) for name in names]
-    rankers.append(rankers[0].baseline())
-    queries = queries_of(judgments_from(options.data / "msrd" / "test.tsv.gz"))[:TIMED_QUERIES]
-    times = [[[ranker.time([query])[0] for ranker in rankers] for query in queries] for _ in range(TURNS)]
-    means = np.min(times, axis=0).mean(axis=0)
-    return (means[:-1] - means[-1]).tolist()
+def added_ms(options: Options, models: dict[str, tuple[str, str]]) -> dict[str, float]:
+    """What each (index, name) adds to its first pass, all in turns. Each query counts with its quickest turn."""
+    rankers = [ltr_plugin.open_ranker(index, name) for index, name in models.values()]
+    pairs = [(ranker, ranker.baseline()) for ranker in rankers]
+    queries = queries_of(some_queries(options.data / "msrd" / "train.tsv.gz", TIMED_QUERIES))
+    times = [[[[each.time([query])[0] for each in pair] for pair in pairs] for query in queries] for _ in range(TURNS)]
+    with_model, without = np.min(times, axis=0).mean(axis=0).T
+    return dict(zip(models, (with_model - without).tolist(), strict=True))
 
 
 def small_collections(options: Options) -> Iterator[Figure]:
     for collection, target in (("cranfield", "no worse"), ("scifact", "better, interval above 0")):
-        with model_name() as name:
-            ran(options, collection, name)
-            yield from on_test(options, collection, name, f"run, {collection}", target)
-
-
-def _default_run(options: Options, name: str, *more: str) -> Iterator[Figure]:
-    finished = ran(options, "msrd", name, *more)
-    yield Figure("run, msrd, whole command", finished.seconds, "s", target="under 600")
-    yield Figure("run, msrd, peak memory", finished.peak_mb, "MB", target="under 3,000")
-    made = json.loads(finished.stdout)
-    what = f"run, msrd, {len(made['features'])} features, window {made['window']}"
-    yield from on_test(options, "msrd", name, what, "0.905")
-
-
-def script_beside_plugin(options: Options) -> Iterator[Figure]:
-    """On a node with the plugin: `run`'s model for each back end, and the model for `script` served by the plugin."""
-    if connect().backend != "plugin":
-        return
-    with model_name() as script, model_name() as plugin, model_name() as same:
-        yield from _default_run(options, script, "--backend", "script")
-        yield from _default_run(options, plugin)
-        upload(options.work / script / "model.json", same)
-        script_ms, plugin_ms, same_ms = added_ms(options, script, plugin, same)
-    yield Figure("Time that script adds to a search", script_ms, "ms", same_ms, "the plugin, same model", "1x")
-    yield Figure("Time that script adds to a search", script_ms, "ms", plugin_ms, "the plugin, its own model", "1x")
+        for backend in backends():
+            with model_name() as name:
+                index = collection_index(options, collection)
+                seconds = ran(options, collection, index, name, "--backend", backend).seconds
+                yield on_test(options, collection, index, name, f"{collection}, {backend}, {seconds:.0f} s", target)
 
 
 def msrd(options: Options) -> Iterator[Figure]:
-    folder, budget = options.data / "msrd", BUDGETS.get(connect().backend, "1.35x")
-    with model_name() as best, model_name() as quick, model_name() as five:
-        yield from _default_run(options, best)
-        chosen = json.loads(ran(options, "msrd", quick, "--latency-budget", budget).stdout)
-        what = f"run, msrd, budget {budget}, {len(chosen['features'])} features, window {chosen['window']}"
-        yield from on_test(options, "msrd", quick, what, "0.849")
-        logging = {"featureset": folder / "five-features.json", "first_pass": folder / "first-pass.json"}
-        train_upload(log_features(training_file(options, "msrd"), index="msrd", candidates=0, **logging), five)
-        best_ms, quick_ms, five_ms = added_ms(options, best, quick, five)
-        yield Figure("Time that run's msrd model adds to a search", best_ms, "ms")
-        yield Figure(f"The same within {budget}", quick_ms, "ms", five_ms, "five features", "2x")
+    folder, plain, models = options.data / "msrd", collection_index(options, "msrd"), {}
+    five = {"featureset": folder / "five-features.json", "first_pass": folder / "first-pass.json", "candidates": 0}
+    with ExitStack() as stack:
+        for backend in backends():
+            cluster, name = ltr_plugin.connect(backend=backend), stack.enter_context(model_name())
+            examples = ltr_plugin.log_features(training_file(options, "msrd"), index=plain, cluster=cluster, **five)
+            ltr_plugin.train_upload(examples, name, cluster=cluster)
+            models[f"{backend}, five features"] = plain, name
+            for case, (flags, target, _) in CASES.items():
+                index = stack.enter_context(copy_of_msrd(options)) if "--past-queries" in flags else plain
+                name, what = stack.enter_context(model_name()), f"{backend}, {case}"
+                finished = ran(options, "msrd", index, name, "--backend", backend, *flags)
+                made, models[what] = json.loads(finished.stdout), (index, name)
+                yield Figure(f"{what}: the whole command, in {finished.peak_mb:,.0f} MB", finished.seconds, "s")
+                shape = f"{len(made['features'])} features, {made['training']['counts']['trees']} trees"
+                yield on_test(options, "msrd", index, name, f"{what}: {shape}, window {made['window']}", target)
+        added = added_ms(options, models)
+    for backend in backends():
+        yield Figure(f"{backend}, five features: added time", five_ms := added[f"{backend}, five features"], "ms")
+        for case, (_, _, target) in CASES.items():
+            ms = added[f"{backend}, {case}"]
+            yield Figure(f"{backend}, {case}: {ms:.2f} ms added, over five features'", ms / five_ms, "x", target=target)
+
+
+def beside_earlier(options: Options) -> Iterator[Figure]:
+    """`demo` and default `run` on MSRD, by this version and the one given as --earlier."""
+    if not options.earlier:
+        return
+    commands = CLI, options.earlier
+
+    def figures(what: str, ours: Finished, theirs: Finished) -> Iterator[Figure]:
+        yield Figure(what, ours.seconds, "s", theirs.seconds, "the earlier version", "2x")
+        yield Figure(f"{what}, peak memory", ours.peak_mb, "MB", theirs.peak_mb, "the earlier version", "1x")
+
+    def run_with(cli: Path | str, backend: str) -> Finished:
+        with model_name() as name:
+            return ran(options, "msrd", collection_index(options, "msrd"), name, "--backend", backend, cli=cli)
+
+    for backend in backends():
+        demos = (
+            run_process([cli, "demo", "--backend", backend, "--output", options.work / f"demo-{backend}-{place}"])
+            for place, cli in enumerate(commands)
+        )
+        yield from figures(f"demo, {backend}", *demos)
+        yield from figures(f"run, msrd, {backend}", *(run_with(cli, backend) for cli in commands))
 
 
 def measure(options: Options) -> Iterator[Figure]:

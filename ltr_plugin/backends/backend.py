@@ -106,7 +106,7 @@ class Backend(ABC):
 
     # Costs and training
 
-    step_ms = 5e-6
+    step_ms = 8e-6
     """The time of one step down one tree for one hit."""
 
     staging: Staging | None = None

@@ -28,7 +28,7 @@ from ltr_plugin.training.tuning import tune
 _ROUNDS_TOLERANCE = 0.0002
 _CROSS_VALIDATION_ROUNDS = 300
 # At the knee, trees cost time too. A further stage computes its features again, so it must add at least the last.
-_KNEE_ROUNDS, _KNEE_PATIENCE, _KNEE_TOLERANCE, _KNEE_STAGE_GAIN = 200, 40, 0.0004, 0.002
+_KNEE_ROUNDS, _KNEE_PATIENCE, _KNEE_TOLERANCE, _KNEE_STAGE_GAIN = 200, 40, 0.0007, 0.002
 # Without a latency budget, elimination stops at this loss of NDCG.
 _HOPELESS_LOSS = 3 * selection.MAX_LOSS
 # On a shallow pool, the knee may drop only a feature that takes this share of a search.

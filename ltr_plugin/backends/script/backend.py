@@ -30,7 +30,7 @@ class ScriptBackend(Backend):
     part_kind = "script"
     inlines_scripts = True
     max_feature_bytes = 6000  # each stage repeats a feature, in a template that holds 65,535 bytes
-    step_ms = 2.5e-6
+    step_ms = 4e-6
     staging = ScriptStaging()
 
     def obstacle(self, capabilities: Capabilities) -> str | None:
