@@ -63,7 +63,7 @@ def left_indices(cluster: Cluster, staying: Sequence[Version], grace: Grace) -> 
 
 def _indices_with(cluster: Cluster, *fields: str) -> list[Index]:
     wanted = {"filter_path": ",".join(f"**.mappings.properties.{field}" for field in fields)}
-    return [describe(cluster, name) for name in cluster.request("GET", "/_mapping", params=wanted) or {}]
+    return [describe(cluster, name) for name in cluster.request("GET", "/_mapping", params=wanted, absent=(403,)) or {}]
 
 
 def _click_writes(cluster: Cluster, index: Index) -> list[str]:
