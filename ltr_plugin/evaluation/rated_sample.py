@@ -25,7 +25,8 @@ class SampleMean:
 
 def random_numbers(queries: pd.Series, documents: pd.Series) -> np.ndarray:
     """From 0 to 1, and the same on every machine."""
-    hashes = pd.util.hash_pandas_object(pd.DataFrame({"query": queries, "document": documents}), index=False)
+    pairs = pd.DataFrame({"query": queries, "document": documents})
+    hashes = pd.util.hash_pandas_object(pairs, index=False, categorize=False)
     return pd.util.hash_array(hashes.to_numpy()) / 2.0**64
 
 

@@ -130,8 +130,8 @@ def _shown(baseline: ResultLists, challenger: ResultLists, depth: int, among: pl
     before, after = ((1 / (pl.col(side) + 1).log(2)).fill_null(0) for side in ("baseline", "challenger"))
     both = left.join(right, on=["query", "item"], how="full", coalesce=True, maintain_order="left_right")
     # A category is hashed once, and as its text is.
-    texts = judged.query_ids.gather(both["query"]), both["item"]
-    numbers = random_numbers(*(text.to_arrow().dictionary_encode().to_pandas() for text in texts))
+    queries = judged.query_ids.gather(both["query"]).to_arrow().dictionary_encode().to_pandas()
+    numbers = random_numbers(queries, both["item"].to_pandas())
     merged = (pl.coalesce(name, f"{name}_right") for name in ("doc_id", "grade"))
     return both.select(
         "query", "item", "baseline", "challenger", *merged, weight=after - before, number=pl.Series(numbers)
