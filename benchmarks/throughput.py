@@ -23,7 +23,7 @@ FIRST_PASS = {"multi_match": {"query": "{{keywords}}", "fields": list(LENGTHS)}}
 MAPPING = {
     "properties": dict.fromkeys(LENGTHS, {"type": "text"}) | dict.fromkeys(("votes", "year"), {"type": "integer"})
 }
-_VOCABULARY, _JUDGED_HITS = 50_000, 100
+_VOCABULARY, _JUDGED_HITS, _FEWEST_JUDGED = 50_000, 100, 100
 _TURN_SECONDS, _WARMING_TURNS = 4, 2
 
 
@@ -85,11 +85,12 @@ def turn(search: Callable[[str], object], texts: Iterator[str]) -> tuple[float, 
 
 def measure(options: Options) -> Iterator[Figure]:
     cluster, documents = ltr_plugin.connect(), catalogue(int(DOCUMENTS * options.scale))
-    texts = list(dict.fromkeys(queries_for(documents, JUDGED_QUERIES + TIMED_QUERIES)))
+    judged = max(int(JUDGED_QUERIES * options.scale), _FEWEST_JUDGED)
+    texts = list(dict.fromkeys(queries_for(documents, judged + TIMED_QUERIES)))
     documents.write_ndjson(file := options.work / "documents.jsonl")
     with index_name() as index, ExitStack() as names:
         ltr_plugin.index_documents(file, index=index, mapping=MAPPING)
-        judgments = judge(cluster, index, texts[:JUDGED_QUERIES])
+        judgments = judge(cluster, index, texts[:judged])
 
         def with_model(name: str, text: str) -> object:
             return cluster.search(index, {"id": name, "params": {"keywords": text}}, template=True)
@@ -107,7 +108,7 @@ def measure(options: Options) -> Iterator[Figure]:
             comparison = done.comparison
             before = f"the first pass has {comparison.baseline.value:.3f}"
             yield Figure(f"{label}, on generated grades ({before})", comparison.system(version.id).value, "ndcg@10")
-        timed = {label: itertools.cycle(texts[JUDGED_QUERIES:]) for label in systems}
+        timed = {label: itertools.cycle(texts[judged:]) for label in systems}
         turns = [
             {label: turn(search, timed[label]) for label, search in systems.items()}
             for _ in range(_WARMING_TURNS + options.repeats)
