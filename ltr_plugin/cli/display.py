@@ -79,7 +79,7 @@ class _Notes(logging.Handler):
 def report_progress() -> None:
     progress.log.handlers = [_Notes()]
     progress.log.setLevel(logging.INFO)
-    progress.show_with(_Bars().show if sys.stderr.isatty() else _lines)
+    progress.show_with((_Bars() if sys.stderr.isatty() else _Lines()).show)
 
 
 def status(task: progress.Task, now: float) -> str:
@@ -135,17 +135,30 @@ class _Bars:
                 self.live.stop()
 
 
-@contextmanager
-def _lines(task: progress.Task) -> Iterator[None]:
+class _Lines:
     """A line every few seconds, for a log file, even while one step takes long."""
-    ended = threading.Event()
 
-    def report() -> None:
-        while not ended.wait(_LINE_EVERY_SECONDS):
-            sys.stderr.write(f"{_plain(task.description)}: {status(task, time.monotonic())}\n")
+    def __init__(self) -> None:
+        self.tasks: list[progress.Task] = []
 
-    threading.Thread(target=report, daemon=True).start()
-    try:
-        yield
-    finally:
-        ended.set()
+    def speaker(self) -> progress.Task | None:
+        """Of tasks that nest, only the outermost that has a total is shown."""
+        tasks = self.tasks[:]
+        return next((task for task in tasks if task.total), tasks[0] if tasks else None)
+
+    @contextmanager
+    def show(self, task: progress.Task) -> Iterator[None]:
+        ended = threading.Event()
+
+        def report() -> None:
+            while not ended.wait(_LINE_EVERY_SECONDS):
+                if self.speaker() is task:
+                    sys.stderr.write(f"{_plain(task.description)}: {status(task, time.monotonic())}\n")
+
+        self.tasks.append(task)
+        threading.Thread(target=report, daemon=True).start()
+        try:
+            yield
+        finally:
+            ended.set()
+            self.tasks.remove(task)
