@@ -1,5 +1,6 @@
 """Checking the cluster, listening, and running the workers until a signal stops them."""
 
+import asyncio
 import os
 import socket
 import ssl
@@ -27,9 +28,27 @@ _KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's usual 60, which could 
 
 
 class _Http(HttpToolsProtocol):
-    """uvicorn's quick parser, which has no limit of its own on a request's head."""
+    """uvicorn's quick parser, which has no limit of its own on the size of a request's head, or on its time."""
 
     _head_bytes: int | None = 0  # None within a body
+    _waiting: asyncio.TimerHandle
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._wait_for_head()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._waiting.cancel()
+        super().connection_lost(exc)
+
+    def on_response_complete(self) -> None:
+        super().on_response_complete()
+        if self.cycle.response_complete and not self.transport.is_closing():  # else a later request is under way
+            self._wait_for_head()
+
+    def _wait_for_head(self) -> None:
+        """Any byte stops uvicorn's own timer. Only a whole head stops this one."""
+        self._waiting = self.loop.call_later(self.timeout_keep_alive, self.transport.close)
 
     def data_received(self, data: bytes) -> None:
         if self._head_bytes is not None and self._head_bytes + len(data) > MAX_HEADER_BYTES:
@@ -47,6 +66,7 @@ class _Http(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         self._head_bytes = None
+        self._waiting.cancel()
         super().on_headers_complete()
 
     def on_message_complete(self) -> None:

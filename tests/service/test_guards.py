@@ -1,5 +1,6 @@
 """What the service refuses before it asks the cluster anything."""
 
+import asyncio
 import sys
 
 import pytest
@@ -12,8 +13,13 @@ from ltr_plugin.query.application_parts import given_parts
 
 pytest.importorskip("starlette")
 
+import uvicorn
+from starlette.responses import Response
+from uvicorn.server import ServerState
+
 from ltr_plugin.service.reading import Reader
 from ltr_plugin.service.refusals import Refusal
+from ltr_plugin.service.server import _Http
 
 QUERY = {"bool": {"must": {"match": {"t": "{{keywords}}"}}, "filter": {"terms": {"b": "{{#toJson}}f.b{{/toJson}}"}}}}
 READER = Reader(FeatureSet((Feature("query", QUERY),)))
@@ -65,6 +71,28 @@ def test_an_error_repeats_little_of_a_long_value():
         with pytest.raises(InputError) as refused:
             given_parts(part, list(part))
         assert len(str(refused.value)) < 400
+
+
+@pytest.mark.parametrize(("first", "then"), [(b"", b""), (b"GET / HT", b""), (b"GET / HTTP/1.1\r\n\r\n", b"GET / HT")])
+def test_a_head_that_never_ends_loses_its_connection_and_a_slow_search_does_not(first, then):
+    async def slow(scope, receive, send):
+        await asyncio.sleep(0.4)
+        await Response(b"done")(scope, receive, send)
+
+    async def rest():
+        config = uvicorn.Config(slow, ws="none", timeout_keep_alive=0.3, log_config=None)
+        listening = asyncio.get_running_loop().create_server(lambda: _Http(config, ServerState(), {}), "127.0.0.1", 0)
+        async with await listening as server, asyncio.timeout(20):
+            reader, writer = await asyncio.open_connection(*server.sockets[0].getsockname())
+            writer.write(first)
+            if then:
+                await reader.readuntil(b"done")
+                writer.write(then)
+            left = await reader.read()
+            writer.close()
+            return left
+
+    assert asyncio.run(rest()) == b""
 
 
 def test_a_short_token_is_refused_and_not_repeated(cli, monkeypatch):
