@@ -95,6 +95,17 @@ def test_purge_keeps_what_is_live_or_needed_and_never_frees_a_number(engine, mak
     assert own.score() == 2 and own.upload(7).version.number == 9
 
 
+def test_purge_keeps_a_version_that_someone_elses_template_calls(engine, make_index, name):
+    own = Name(engine, make_index(LAMPS), name)
+    own.upload(21, 22, 23)
+    own.promote(2), own.promote(3)
+    scripts.put_template(engine, pasted := f"{name}-pasted", scripts.get_source(engine, f"{name}@v1"))
+    found = ltr_plugin.purge_models(name, remove=True, cluster=engine)
+    assert not found.unneeded and pasted in found.spared[0].spared
+    scripts.delete(engine, pasted)
+    assert [each.id for each in ltr_plugin.purge_models(name, cluster=engine).unneeded] == [f"{name}@v1"]
+
+
 def test_purge_finds_every_kind_of_leftover_and_nothing_of_anyone_elses(engine, make_index, name, monkeypatch):
     monkeypatch.setattr(purge, "unrecorded_names", lambda *_: set())  # other tests lose records
     cluster, index, now = engine, make_index(DOCUMENTS, TEXT), int(time.time())

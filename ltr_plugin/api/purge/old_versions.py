@@ -1,6 +1,6 @@
 """A name's versions, and the records that only keep their numbers taken."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 
 from ltr_plugin.api.purge.leftover import Grace, Leftover
@@ -13,10 +13,11 @@ from ltr_plugin.serving.version import DELETED, PENDING, VERIFIED, Version
 VERSION = "version"
 
 
-def old_versions(cluster: Cluster, name: str, grace: Grace) -> Iterator[Leftover]:
+def old_versions(cluster: Cluster, name: str, others: Mapping[str, str], grace: Grace) -> Iterator[Leftover]:
+    """`others` are the sources of the stored templates that are not ours, by id."""
     every = versions.listed(cluster, name, with_deleted=True)
     own = [version for version in every if version.state != DELETED]
-    reasons = _reasons_to_stay(cluster, name, own, grace)
+    reasons = _called_by(others, own) | _reasons_to_stay(cluster, name, own, grace)
     staying = [each for each in own if each.state == VERIFIED and each.number in reasons]
     # New numbers start above the highest that stays, so lower ones need no record.
     highest = max((each.number for each in staying), default=0)
@@ -45,6 +46,16 @@ def served_numbers(cluster: Cluster, name: str) -> list[int] | None:
         return history.history(cluster, name) or history.copied(cluster, name)
     except InputError:
         return None
+
+
+def _called_by(templates: Mapping[str, str], own: Sequence[Version]) -> dict[int, str]:
+    """As by a template into which `models export` was pasted."""
+    return {
+        version.number: f"the stored template '{template_id}' calls it"
+        for template_id, source in templates.items()
+        for version in own
+        if any(part in source for part in version.part_ids)
+    }
 
 
 def _reasons_to_stay(cluster: Cluster, name: str, own: Sequence[Version], grace: Grace) -> dict[int, str]:

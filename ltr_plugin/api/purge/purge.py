@@ -9,7 +9,7 @@ from ltr_plugin.api.connect import connect
 from ltr_plugin.api.purge.in_indices import left_indices, unread_statistics
 from ltr_plugin.api.purge.leftover import Grace, Leftover
 from ltr_plugin.api.purge.old_versions import VERSION, empty_histories, old_versions
-from ltr_plugin.api.purge.stored import stray_parts, stray_templates, unrecorded_names
+from ltr_plugin.api.purge.stored import others_templates, stray_parts, stray_templates, unrecorded_names
 from ltr_plugin.cluster import scripts
 from ltr_plugin.cluster.connection import Cluster
 from ltr_plugin.core import progress
@@ -65,7 +65,8 @@ def _found(cluster: Cluster, name: str | None, grace: Grace) -> Iterator[Leftove
     """In the order of removal: what calls or reads something goes before it."""
     sources = scripts.sources(cluster)
     names = sorted({version.name for version in versions.listed(cluster, name, with_deleted=True)})
-    own = [each for owner in names for each in old_versions(cluster, owner, grace)]
+    others = others_templates(cluster, sources or {})
+    own = [each for owner in names for each in old_versions(cluster, owner, others, grace)]
     templates = list(stray_templates(cluster, sources or {}, name, grace))
     if name and not (own or templates or versions.unrecorded(cluster, name)):
         raise versions.no_such(cluster, name)

@@ -27,6 +27,14 @@ def unrecorded_names(cluster: Cluster, sources: Mapping[str, str]) -> set[str]:
     }
 
 
+def others_templates(cluster: Cluster, sources: Mapping[str, str]) -> dict[str, str]:
+    """The sources of all that is stored and is no name, version, part or trial that we know of."""
+    ours = {each for version in versions.listed(cluster) for each in (version.name, version.id, *version.part_ids)}
+    return {
+        key: source for key, source in sources.items() if not (key in ours or dated_ids.is_id_of(TRIAL_PREFIX, key))
+    }
+
+
 def stray_templates(cluster: Cluster, sources: Mapping[str, str], name: str | None, grace: Grace) -> Iterator[Leftover]:
     recorded = {version.id for version in versions.listed(cluster)} | experiments.needed(cluster)
     for template_id, source in sources.items():
