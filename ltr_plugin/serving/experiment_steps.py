@@ -43,7 +43,7 @@ class Interleave:
         return [reply]
 
     def _draft(self, ours: list[JsonObject], theirs: list[JsonObject], text: str) -> Iterator[Pick[JsonObject]]:
-        """What either side pins comes first, and is no contest."""
+        """What either side pins comes first, and is no contest. A group that they show by different hits is one."""
         pins: dict[Hashable, Pick[JsonObject]] = {}
         for side, hits in enumerate((ours, theirs)):
             for hit in (hit for hit in hits if hit.get("_pinned")):
@@ -54,13 +54,22 @@ class Interleave:
         def choose(left: Iterator[JsonObject], picked: Sequence[JsonObject]) -> JsonObject:
             return self.caps.next_allowed(left, [*pinned, *picked], text) if self.caps else next(left)
 
-        return chain(pins.values(), team_draft(ours, theirs, self.seed, self._key, choose))
+        # Where both name a group, the coin has chosen whose hit stands for it.
+        shown = {self._key(hit): _document(hit) for hit in ours}
+        disputed = {self._key(hit) for hit in theirs if shown.get(self._key(hit)) not in (None, _document(hit))}
+        picks = team_draft(ours, theirs, self.seed, self._key, choose)
+        picks = (pick._replace(contested=True) if self._key(pick.item) in disputed else pick for pick in picks)
+        return chain(pins.values(), picks)
 
     def _key(self, hit: JsonObject) -> Hashable:
-        """The sides can show one group by different documents. Indices behind an alias can share an id."""
         if self.collapse:
             return next(iter(hit.get("fields", {}).get(self.collapse) or ()), None)
-        return hit["_index"], hit["_id"]
+        return _document(hit)
+
+
+def _document(hit: JsonObject) -> tuple[str, str]:
+    """Indices behind an alias can share an id."""
+    return hit["_index"], hit["_id"]
 
 
 @dataclass(frozen=True)
