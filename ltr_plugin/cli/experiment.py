@@ -13,6 +13,7 @@ from ltr_plugin.core.experiment import (
     CONTESTED,
     DEFAULT_MARGIN,
     EXPERIMENT,
+    FALLBACK,
     INTERLEAVE,
     SWAP,
     TEAM,
@@ -114,7 +115,7 @@ def _instructions(started: "Started") -> list[str]:
         lines += ["Templates swap nothing."] if experiment.swap_share else []
     if needed := [each["name"] for each in started.parameters if each["required"]]:
         lines.append(f"Each search needs these parameters, unless the library embeds them: {', '.join(needed)}.")
-    marks = {AB: [ARM], INTERLEAVE: [TEAM, CONTESTED], SWAP: []}[experiment.method]
+    marks = {AB: [ARM, FALLBACK], INTERLEAVE: [TEAM, CONTESTED, FALLBACK], SWAP: []}[experiment.method]
     logged = ", ".join(["user_id", EXPERIMENT, *marks, *([SWAP] if experiment.swap_share else [])])
     return [*lines, f"Log these with each impression and click: {logged}."]
 

@@ -24,7 +24,6 @@ from ltr_plugin.service.searching import DEADLINE, Answer, Searcher
 from ltr_plugin.service.settings import Settings
 from ltr_plugin.service.threads import Threads
 from ltr_plugin.service.upstream import Call, Upstream
-from ltr_plugin.serving.version import Version
 
 
 def create_app(settings: Settings) -> Starlette:
@@ -64,14 +63,16 @@ class Service:
             reference, params = await reading.template_call(request, headers, self._seconds)
             served = await self._names.find(reference, index, self._seconds)
             name, version = served.version.name, served.version.id
-            answer = await self._searcher.search(served, served.reader.wanted(params, index), call)
+            wanted = served.reader.wanted(params, index)
+            version = served.meant_for(wanted.user)
+            answer = await self._searcher.search(served, wanted, call)
         except (Exception, asyncio.CancelledError) as error:
             refusal = _as_refusal(error)
             if failed := refusal.status >= 500:
                 self._metrics.warn(f"A search{name and f' with {version}'} failed: {refusal.kind}.")
             response, outcome = await _refused(request, refusal), "failed" if failed else "refused"
         else:
-            response, version = self._answered(reference, served.version, answer), answer.version
+            response, version = self._answered(reference, name, version, answer), answer.version
             outcome = "fallback" if answer.fallback else "model"
         if self._cluster.is_elasticsearch:
             response.headers["x-elastic-product"] = "Elasticsearch"  # its clients take no reply without this
@@ -79,12 +80,12 @@ class Service:
         self._metrics.seconds.labels(name).observe(time.perf_counter() - started)
         return response
 
-    def _answered(self, reference: str, version: Version, answer: Answer) -> Response:
+    def _answered(self, reference: str, name: str, meant: str, answer: Answer) -> Response:
         headers = {"x-ltr-version": answer.version}
         if answer.fallback:
             headers["x-ltr-fallback"] = answer.fallback
-            self._metrics.fallbacks.labels(version.name, version.id, answer.fallback).inc()
-            self._metrics.warn(f"{reference} falls back on {answer.version}: {answer.fallback} {answer.cause}".rstrip())
+            self._metrics.fallbacks.labels(name, meant, answer.fallback).inc()
+            self._metrics.warn(f"{meant} falls back on {answer.version}: {answer.fallback} {answer.cause}".rstrip())
             if answer.fallback != DEADLINE:
                 self._names.note_failure(reference)
         return Response(answer.body, headers=headers, media_type=JSON)

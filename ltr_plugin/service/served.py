@@ -11,7 +11,7 @@ from functools import partial
 from ltr_plugin.cluster import records
 from ltr_plugin.cluster.connection import Cluster
 from ltr_plugin.core.errors import InputError, LtrError
-from ltr_plugin.core.experiment import FIRST_PASS_ARM, Experiment
+from ltr_plugin.core.experiment import ARM, EXPERIMENT, FIRST_PASS_ARM, Experiment
 from ltr_plugin.core.model import Model
 from ltr_plugin.service.reading import Reader
 from ltr_plugin.service.refusals import kind_of
@@ -55,6 +55,11 @@ class Served:
     def encoders(self) -> set[str]:
         rankers = [self.ranker or self.first_pass, *(self.arms.rankers.values() if self.arms else ())]
         return {name for each in rankers for name in each.inputs.encoders.values()}
+
+    def meant_for(self, user: str | None) -> str:
+        """What ranks this user's searches while nothing fails: a version, an arm, or an interleaved experiment."""
+        marks = self.arms.marks(user) if self.arms and self.arms.experiment.arms else {}
+        return marks.get(ARM) or marks.get(EXPERIMENT) or self.version.id
 
 
 def renewed(cluster: Cluster, reference: str, known: Served | None, has_failed: bool, warn: Warn) -> Served | None:

@@ -224,6 +224,10 @@ def test_it_follows_an_experiment(shared, engine, index, name):
     assert shared.ranked(index, f"{name}@e1-first-pass") == ("12345678", None)
     assert {hit["ltr"]["team"] for hit in library["hits"]["hits"]} == {"first-pass", f"{name}@v1"}
     assert shared.ranked(index, name) == ("87654321", None)
+    faults = iter([failure(500, "exception", "no")])
+    shared.proxy.fault = lambda sent: index in sent.path and sent.searches and next(faults, None)
+    assert shared.ranked(index, name, user="ann") == ("12345678", "arm")
+    assert f'reason="arm",version="{name}@e1"}} 1.0' in shared.get("/metrics").data.decode()
     ltr_plugin.stop_experiment(name, cluster=engine)
     until(lambda: "ltr" not in shared.post(index, name, user="ann").json())
 
