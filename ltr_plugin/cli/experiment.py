@@ -113,6 +113,8 @@ def _instructions(started: "Started") -> list[str]:
             f"and call the template '{treatment}' if that is below {experiment.bound}, else '{control}'.",
         ]
         lines += ["Templates swap nothing."] if experiment.swap_share else []
+    if experiment.arms and experiment.live and (live := f"{experiment.name}@v{experiment.live}") not in experiment.arms:
+        lines.append(f"{live} is live and is no arm, so `models promote --experiment` will not take this as evidence.")
     if needed := [each["name"] for each in started.parameters if each["required"]]:
         lines.append(f"Each search needs these parameters, unless the library embeds them: {', '.join(needed)}.")
     marks = {AB: [ARM, FALLBACK], INTERLEAVE: [TEAM, CONTESTED, FALLBACK], SWAP: []}[experiment.method]

@@ -227,3 +227,11 @@ def test_arms_that_would_mislead_are_refused(cluster, index, name):
         with pytest.raises(InputError, match=message):
             ltr_plugin.start_experiment(name, **options, cluster=cluster)
     assert not ltr_plugin.list_experiments(name, cluster=cluster)
+
+
+@pytest.mark.backends("client")
+def test_a_start_tells_if_its_verdict_cannot_promote(cluster, live_cli, index, name):
+    for _ in range(2):
+        ltr_plugin.upload(model_for(cluster, index), name, cluster=cluster)
+    told = live_cli.text("experiment", "start", name, "--against", "first-pass")
+    assert f"{name}@v1 is live and is no arm" in told and "arm, fallback" in told
