@@ -72,8 +72,8 @@ class Searcher:
         marks = served.arms.marks(wanted.user) if served.arms else {}
 
         def search() -> bytes:
-            reply = ranker.search(*wanted.page).reply
-            return _as_templates_reply(reply | {MARKS: {**marks, FALLBACK: True, "reason": reason}}, FIRST_PASS_ARM)
+            reply = ranker.search(*wanted.page).reply | {MARKS: {**marks, FALLBACK: True, "reason": reason}}
+            return _as_templates_reply(reply, FIRST_PASS_ARM, ranker)
 
         try:
             async with asyncio.timeout(self._timeout):
@@ -100,12 +100,13 @@ def _through_steps(served: Served, ranker: Ranker, wanted: Wanted, call: Call) -
         if not ranker.steps and isinstance(ranker.fetch, StoredTemplate):
             return Answer(call.last_reply, served.version.id)
     version = hits.version or FIRST_PASS_ARM
-    return Answer(_as_templates_reply(hits.reply, version), version, ARM if hits.marks.get(FALLBACK) else None)
+    body = _as_templates_reply(hits.reply, version, ranker)
+    return Answer(body, version, ARM if hits.marks.get(FALLBACK) else None)
 
 
-def _as_templates_reply(reply: Reply, version: str) -> bytes:
-    """Each hit names what ranked it among its named queries."""
+def _as_templates_reply(reply: Reply, version: str, ranker: Ranker) -> bytes:
+    """Each hit names what ranked it among its named queries. OpenSearch also gives a template's reply a status."""
     for hit in hits_of(reply):
         names, mark = hit.get("matched_queries", []), f"ltr:{version}"
         hit["matched_queries"] = names | {mark: 1.0} if isinstance(names, dict) else [*names, mark]
-    return msgspec.json.encode(reply)
+    return msgspec.json.encode(reply | {"status": 200} if ranker.cluster.engine.name == "OpenSearch" else reply)

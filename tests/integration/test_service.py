@@ -220,7 +220,8 @@ def test_it_follows_an_experiment(shared, engine, index, name):
     library = ltr_plugin.search("lamp", model=name, user="ann", cluster=engine).reply
     reply = shared.post(index, name, user="ann").json()
     assert [hit.pop("matched_queries") for hit in reply["hits"]["hits"]] == [[f"ltr:{name}@e1"]] * 8
-    assert reply | {"took": 0} == library | {"took": 0}
+    assert reply.keys() - {"ltr"} == shared.post(index, name).json().keys()
+    assert reply | {"took": 0, "status": 0} == library | {"took": 0, "status": 0}
     assert shared.ranked(index, f"{name}@e1-first-pass") == ("12345678", None)
     assert {hit["ltr"]["team"] for hit in library["hits"]["hits"]} == {"first-pass", f"{name}@v1"}
     assert shared.ranked(index, name) == ("87654321", None)
