@@ -136,6 +136,7 @@ def test_purge_finds_every_kind_of_leftover_and_nothing_of_anyone_elses(engine, 
     ours = [each for each in ltr_plugin.purge_models(grace_hours=0, cluster=cluster).unneeded if each.id in expected]
     for each in ours:
         each.remove()
+    cluster.request("POST", "/.ltrstore*/_refresh")  # its listing lags behind a deletion
     left = {
         *scripts.ids(cluster),
         *backend_of(cluster).own_parts(cluster, [lost.name]),
