@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import dask.array
 import numpy as np
@@ -52,7 +53,8 @@ class DaskFold(Fold):
         self.partitions = partitions
 
     def fit(self, args: FitArguments, edges: BinEdges) -> Trees:
-        super().fit(replace(args, rounds=1, early_stopping=None), edges)  # It names any wrong parameter.
+        # One round here names any wrong parameter.
+        super().fit(replace(args, rounds=1, early_stopping=None, advance=lambda steps: None), edges)
         client, params = self.partitions.client, xgboost_params(args, OBJECTIVES[self.config.learner])
         relevant_from = binary_threshold(args.rows.labels) if params["objective"] == "rank:map" else None
         validation_ids = frozenset(self.data.ids[self.validation_queries])
@@ -82,9 +84,10 @@ class DaskFold(Fold):
     def _arrays(self, state: _FoldState) -> dict[str, dask.array.Array]:
         """Dask arrays under the names of XGBoost's arguments, with a chunk for each partition with training rows."""
         client, addresses = self.partitions.client, self.partitions.addresses
-        shared = client.scatter([state], broadcast=True, hash=False)[0]
+        # `scatter` would wait for ever on a lost worker, since it cannot be cancelled.
+        train_rows = partial(_train_rows, state=state)
         parts = [
-            client.submit(_train_rows, partition, shared, workers=[address], pure=False)
+            client.submit(train_rows, partition, workers=[address], pure=False)
             for partition, address in zip(self.partitions.futures, addresses, strict=True)
         ]
         chunks: dict[str, list[dask.array.Array]] = {name: [] for name in _ARRAYS}
