@@ -131,12 +131,12 @@ def show_run(result: "RunResult") -> None:
             f"The first pass alone takes {latency.first_pass_ms:.2f}."
         )
     _show_candidates(result)
-    display.line("\nLive searches, on held-out queries:")
-    show_comparison(result.comparison, result.report)
     if test := result.click_test:
         cases = {"As served": test.served, "As if never typed before": test.as_new}
         rows = [[case, f"{each.mean:+.4f}", f"{each.low:+.4f} to {each.high:+.4f}"] for case, each in cases.items()]
         display.table(["Queries", "Change", "95% interval"], rows, "\nWith clicks, the hits that were shown decide:")
+    display.line("\nLive searches, on held-out queries:")
+    show_comparison(result.comparison, result.report)
     display.line(f"Files to edit and run again: {result.folder}")
     display.line(f"To repeat this run: ltr-plugin run --config {shlex.quote(str(result.config))}\n")
     display.line(f"{version.id} was {'promoted' if result.promoted else 'not promoted'}: {result.reason}.")
@@ -150,7 +150,7 @@ def show_run(result: "RunResult") -> None:
         display.line(f"v{done.live_number} is still live.")
     show_parameters(done.parameters)
     _show_how_to_teach(result)
-    if result.to_rate and not result.click_test:
+    if result.to_rate:
         _show_how_to_rate(result)
 
 

@@ -23,6 +23,7 @@ def write_report(
     reliabilities: Mapping[str, Reliability] | None = None,
     titles: Titles | None = None,
     candidates: Candidates | None = None,
+    conclusion: str | None = None,
 ) -> None:
     """The mappings are by system name. `titles` is asked once, for the documents that the page shows."""
     with task("Drawing the report"):
@@ -34,6 +35,7 @@ def write_report(
             script="queries.js",
             comparison=comparison,
             candidates=candidates,
+            conclusion=conclusion,
             plots=[*plots, ndcg_by_depth(comparison, lists)],
             model_plots=[drawn for drawn in model_plots if drawn],
             table=query_table(comparison, lists, titles),

@@ -1,6 +1,7 @@
 """A scheduled `run` from clicks, and a version's own click features."""
 
 import threading
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -48,7 +49,8 @@ def test_a_scheduled_run_promotes_and_then_finds_nothing_new(url, engine, make_i
     first = ltr_plugin.run(config=config, output=tmp_path / "out", cluster=engine)
     told = first.to_dict()
     assert (told["outcome"], told["reason"]) == ("promoted", "it is better than first-pass")
-    assert told["click_test"]["as_new"]["low"] > 0
+    assert told["click_test"]["as_new"]["low"] > 0 and told["to_rate"] is None
+    assert "passes the test on clicks" in Path(told["report"]).read_text()
     assert first.upload.model.record.validation.lists == "judged_hits"
     start, cutoff, end = (pd.Timestamp(told["clicks"][key]) for key in ("start", "cutoff", "end"))
     assert (end - start).round("D").days == 28 and (cutoff - start).round("D").days == 14

@@ -1,6 +1,6 @@
 """`compare`: test systems against a baseline, and write the report."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -48,6 +48,7 @@ class SignificanceOptions(TypedDict, total=False):
 class CompareOptions(SourceOptions, SignificanceOptions, total=False):
     timed_queries: int
     candidates: Candidates | None
+    conclusion: Callable[[Comparison], str] | None
 
 
 def compare(
@@ -71,7 +72,7 @@ def compare(
     With `rules`, each live model is also compared with each rule alone, and with all. By default the randomisation
     test has an `alpha` of 0.05, 10,000 `permutations` and the `seed` 0. If a system `needs_ratings`, the pairs that
     should settle it go to the sheet `to_rate`. Live systems are timed on 200 `timed_queries`. The report
-    also shows a run's `candidates`.
+    also shows a run's `candidates`, and leads with its `conclusion`, where that goes by more than the comparison.
     """
     chosen, given = parse_metrics(metrics or DEFAULT_METRIC), named(systems)
     if baseline:
@@ -121,6 +122,7 @@ def compare(
 
         write_rating_sheet(searcher, searcher.judged.numbered(chain(*comparison.pairs_to_rate.values())), to_rate)
         comparison = replace(comparison, to_rate=str(to_rate))
+    conclusion = conclude(comparison) if (conclude := options.get("conclusion")) else None
     if report:
         from ltr_plugin.report.comparison_page import write_report
 
@@ -132,6 +134,7 @@ def compare(
             reliabilities={name: Reliability.of(each) for name, each in totals.items()},
             titles=searcher.titles,
             candidates=options.get("candidates"),
+            conclusion=conclusion,
         )
     if output:
         comparison.save(output)

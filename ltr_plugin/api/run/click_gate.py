@@ -55,23 +55,6 @@ class ClickTest:
     served: Change
     as_new: Change
 
-    @classmethod
-    def of(
-        cls, cluster: Cluster, done: Upload, serving: KeptSearch | None, held_out: pd.DataFrame, served: Comparison
-    ) -> "ClickTest":
-        version, rival, hidden = done.version, served.baseline.name, served
-        if any(AS_NEW in each.model.served_origin.inputs.parameters for each in (done, serving) if each):
-            hidden = compare(
-                as_new(held_out),
-                [rival, version.id],
-                index=version.index,
-                metrics=served.metric,
-                baseline=rival,
-                timed_queries=0,
-                cluster=cluster,
-            )
-        return cls(Change.of(served, version.id), Change.of(hidden, version.id))
-
     def decide(self, comparison: Comparison, version_id: str) -> Decision:
         rival = comparison.baseline.name
         ours, first_pass = (comparison.system(name).on_judged_hits or 0 for name in (version_id, FIRST_PASS))
@@ -87,3 +70,30 @@ class ClickTest:
             doubt = "lifts many that were not, which only an experiment can judge"
             return Decision(False, f"it is better than {rival} on the hits that were shown, but {doubt}")
         return Decision(True, f"it is better than {rival}")
+
+
+@dataclass
+class ClickGate:
+    """Makes its `test` once the held-out queries are compared, in time for the report to lead with it."""
+
+    cluster: Cluster
+    done: Upload
+    serving: KeptSearch | None
+    held_out: pd.DataFrame
+    test: ClickTest | None = None
+
+    def conclusion(self, served: Comparison) -> str:
+        version, hidden = self.done.version, served
+        if any(AS_NEW in each.model.served_origin.inputs.parameters for each in (self.done, self.serving) if each):
+            hidden = compare(
+                as_new(self.held_out),
+                [served.baseline.name, version.id],
+                index=version.index,
+                metrics=served.metric,
+                baseline=served.baseline.name,
+                timed_queries=0,
+                cluster=self.cluster,
+            )
+        self.test = ClickTest(Change.of(served, version.id), Change.of(hidden, version.id))
+        decision = self.test.decide(served, version.id)
+        return f"{version.id} {'passes' if decision.promote else 'fails'} the test on clicks: {decision.reason}."

@@ -26,7 +26,7 @@ from ltr_plugin.api.run import folder as run_folder
 from ltr_plugin.api.run.advice import advise_on_mapping
 from ltr_plugin.api.run.candidates import measure_candidates
 from ltr_plugin.api.run.choice import ModelSelector
-from ltr_plugin.api.run.click_gate import ClickTest
+from ltr_plugin.api.run.click_gate import ClickGate, ClickTest
 from ltr_plugin.api.run.clicks import CLICKS, KEPT, PROMOTED, NoNewClicks, RunClicks
 from ltr_plugin.api.run.examples import RunExamples
 from ltr_plugin.api.run.first_pass import with_first_pass_on, write_first_pass
@@ -188,10 +188,10 @@ def run(
         write_judgments(held_out, drafts / run_folder.HELD_OUT)
         write_first_pass(first_pass, folder, done.version.number)
         candidates, searched = measure_candidates(cluster, setup.index, done.model, held_out, setup.metric, offers)
-        done, comparison = _test_on_held_out(cluster, done, serving, held_out, candidates, searched, drafts)
+        gate = ClickGate(cluster, done, serving, held_out) if clicks else None
+        done, comparison = _test_on_held_out(cluster, done, serving, held_out, candidates, searched, gate, drafts)
         offer_teaching_pairs(cluster, done.model, judged, comparison.judging, drafts, offers)
-        click_test = ClickTest.of(cluster, done, serving, held_out, comparison) if clicks else None
-        if click_test:
+        if click_test := gate.test if gate else None:
             decision = click_test.decide(comparison, done.version.id)
         else:
             decision = decide(comparison, done.version.id, done.model.record.validation)
@@ -249,6 +249,7 @@ def _test_on_held_out(
     held_out: pd.DataFrame,
     candidates: Candidates,
     first_pass: SystemLike,
+    gate: ClickGate | None,
     drafts: Path,
 ) -> tuple[Upload, Comparison]:
     """Search the held-out queries with the new version, the first pass and the live version."""
@@ -263,7 +264,8 @@ def _test_on_held_out(
         candidates=candidates,
         baseline=systems[1],
         report=report,
-        to_rate=to_rate,
+        to_rate=None if gate else to_rate,
+        conclusion=gate.conclusion if gate else None,
         cluster=cluster,
     )
     return replace(done, version=models.record_comparison(cluster, version, done.model, comparison)), comparison
