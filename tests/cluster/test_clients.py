@@ -132,7 +132,7 @@ def test_the_given_authority_is_the_only_one_trusted(engine, reached, authority,
     assert connect(url, insecure=True).search("shop", {}) == WHOLE
     cluster = connect(url, ca_cert=ca_cert)
     assert cluster.search("shop", {}) == WHOLE
-    assert len(cluster.transport._endpoints[0].tls.get_ca_certs()) == 1
+    assert len(cluster.transport.endpoints[0].tls.get_ca_certs()) == 1
 
 
 def test_a_servers_warning_and_an_expected_404_are_not_shown(engine, reached, caplog, recwarn):

@@ -53,7 +53,10 @@ def test_values_equal_each_features_own_search(cluster, shop_index, shop_judgmen
         assert examples[feature.name].tolist() == pytest.approx([own.get(doc_id, 0) for doc_id in examples["doc_id"]])
 
 
-def test_features_that_are_added_one_by_one_have_the_very_same_values(cluster, shop_index, shop_judgments):
+def test_features_that_are_added_one_by_one_have_the_very_same_values(
+    cluster, shop_index, shop_judgments, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("LTR_CACHE_DIR", str(tmp_path))
     judgments, names = shop_judgments[0][:60], shop.FEATURES.names
     for count in range(1, len(names) + 1):
         added, fresh = logged_afresh(cluster, shop_index, judgments, shop.FEATURES.select(names[:count]), candidates=7)

@@ -156,7 +156,7 @@ def test_a_run_and_the_upkeep_of_its_past_queries(engine, make_index, index, nam
     assert len(reply["hits"]["hits"]) == len(DOCUMENTS) and not any(topic in json.dumps(reply) for topic in TOPICS)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("ltr_plugin.api.run.run._log_examples", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr("ltr_plugin.api.run.run.RunExamples", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         run(generated_judgments(60))
     assert sources(engine, index) == before
     assert past_statistics.read_copy(engine, written.key) and not past_statistics.in_running_use(engine)

@@ -21,7 +21,7 @@ OUTPUTS = ("output", "per_query", "plot", "report", "to_rate")
 _SYSTEMS = ("baseline", "model", "more_systems", "systems")
 _LISTS = ("examples", "log", "logs", "more_systems", "sheets", "systems")
 _FILES = ("featureset", "first_pass", "judgments", "mapping", "queries", "query", "rules", "run", "source")
-_CERTIFICATES = ("ca_cert", "client_cert", "client_key")
+_CERTIFICATES = ("ca_cert", "client_cert", "client_key", "tls_cert", "tls_key")
 INPUTS = frozenset(
     (*_SYSTEMS, *_LISTS, *_FILES, *_CERTIFICATES, "config", "documents", "guidelines", "people", "validation")
 )
