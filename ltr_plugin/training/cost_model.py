@@ -9,7 +9,7 @@ import numpy as np
 from ltr_plugin.backends import backend_named
 
 # With one window measured, this share of a cost is taken to be the same for any window.
-_FIXED_SHARE = 0.6
+_FIXED_SHARE = 0.75
 _INLINED_SHARE = 0.35
 
 

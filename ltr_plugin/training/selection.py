@@ -15,7 +15,8 @@ WINDOWS = (10, 15, 20, 30, 50, 75, 100, 150, 200, 300, 500)
 # A loss of NDCG counts from the first of these, or from its standard error up to the second.
 _TOLERANCE, _MAX_TOLERANCE = 0.0005, 0.0015
 # The knee gives up at most this much NDCG, and no more than the second for each halving of a search's time.
-MAX_LOSS, _LOSS_A_HALVING = 0.005, 0.008
+MAX_LOSS, _LOSS_A_HALVING = 0.005, 0.006
+_LOSS_LEFT_FOR_TREES = 0.001
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ def knee(best: Candidate, subsets: Sequence[FeatureSubset], cost_model: CostMode
         ceiling, doubt = min(ceiling, subset.ndcg), min(subset.error_against(subsets[first]), _MAX_TOLERANCE)
         for window, ndcg in subset.by_window.items():
             ndcg = min(ndcg - (subset.ndcg - ceiling), best.ndcg)
-            if window <= best.window and best.ndcg - ndcg + doubt <= MAX_LOSS:
+            if window <= best.window and best.ndcg - ndcg + doubt <= MAX_LOSS - _LOSS_LEFT_FOR_TREES:
                 ms = cost_model.search_ms(subset.features, window, total_depth)
                 candidates.append(Candidate(subset.features, window, None, ndcg, ms))
     return max(candidates, key=lambda each: each.ndcg - _LOSS_A_HALVING * math.log2(max(each.ms or 0, 1e-9)))

@@ -29,8 +29,8 @@ _ROUNDS_TOLERANCE = 0.0002
 _CROSS_VALIDATION_ROUNDS = 300
 # At the knee, trees cost time too. A further stage computes its features again, so it must add at least the last.
 _KNEE_ROUNDS, _KNEE_PATIENCE, _KNEE_TOLERANCE, _KNEE_STAGE_GAIN = 200, 40, 0.0007, 0.002
-# Without a latency budget, elimination stops at this loss of NDCG.
-_HOPELESS_LOSS = 3 * selection.MAX_LOSS
+# Without a latency budget, elimination stops once it has lost this much NDCG, and three standard errors more.
+_HOPELESS_LOSS = 1.5 * selection.MAX_LOSS
 # On a shallow pool, the knee may drop only a feature that takes this share of a search.
 _COSTLY_SHARE = 0.2
 _NOTABLY_QUICKER = 0.9
@@ -156,7 +156,7 @@ def explore(
     subsets = list[FeatureSubset]()
     for subset in backward_elimination(trials, config, weights, effort, least_ms):
         subsets.append(subset.at_widest() if budget_ms is None and _needs_whole_window(source) else subset)
-        if budget_ms is None and subset.ndcg < subsets[0].ndcg - _HOPELESS_LOSS:
+        if budget_ms is None and subsets[0].ndcg - subset.ndcg > _HOPELESS_LOSS + 3 * subset.error_against(subsets[0]):
             break
     best = selection.simplest_candidate(subsets[:1] if config.judged_only else subsets)
     depth, knee = config.tree_params.max_depth * learner_named(config.learner).boosted, None
