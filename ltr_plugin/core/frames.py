@@ -89,7 +89,9 @@ def queries_of(judgments: pd.DataFrame, parameters: Collection[str] = ()) -> lis
     cells = judgments[["query_id", "query"]].assign(**{name: judgments[name].map(_cell) for name in names})
     if not names and len(cells):  # most rows repeat the one above
         ids, texts = (cells[column].array for column in cells)
-        cells = cells[np.append(True, ((ids[1:] != ids[:-1]) | (texts[1:] != texts[:-1])))]
+        cells = cells[
+            np.append(True, np.asarray(ids[1:] != ids[:-1], bool) | np.asarray(texts[1:] != texts[:-1], bool))
+        ]
     distinct = cells.groupby("query_id", sort=False).first()
     for column in ("query", *names):
         if len(rows := cells[["query_id", column]].dropna().drop_duplicates()) > distinct[column].count():
