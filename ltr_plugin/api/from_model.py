@@ -53,7 +53,10 @@ def judgments_from_model(
 
     The rater is the language model at `endpoint`, else `scorer(query, texts)`, else a cross-encoder. A sample of
     the pairs that `people` judged is graded too, to measure agreement. Grades are kept beside `output` as they
-    come, so the same call resumes after a failure or a limit. docs/rating.md describes the options.
+    come, so the same call resumes after a failure or a limit. The options are those of `judgments from-model`.
+
+    A scorer's values are grades as they stand if they fill in a sheet, or are all whole numbers from -2 to 10. Others
+    are spread from 0 to 4 within each query. `absolute=True` or `False` says which they are.
     """
     model, seconds = options.get("model"), options.get("time_limit")
     deadline = time.monotonic() + (math.inf if seconds is None else seconds)

@@ -39,7 +39,7 @@ def import_model(
     count_from: int | str | None = None,
     output: PathLike | None = None,
 ) -> Model:
-    """`source` is a saved model, dump or upload body, a Booster, or a fitted estimator. docs/learners.md has the rules.
+    """`source` is a saved model, dump or upload body, a Booster, or a fitted estimator. See docs/training.md.
 
     Give the `examples` that it was trained on, or a `featureset` and an `index`. The Model's score is the
     source's prediction plus `record.shift`, which keeps it above 0.

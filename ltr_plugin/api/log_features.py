@@ -64,7 +64,7 @@ class LoggingOptions(TypedDict, total=False):
 def log_features(
     judgments: JudgmentsLike, *, index: str, featureset: FeatureSetLike, **options: Unpack[LoggingOptions]
 ) -> pd.DataFrame:
-    """Examples for the judged pairs and the first pass's top `candidates`. docs/logging.md has the options."""
+    """Examples for the judged pairs and the first pass's top `candidates`, as `ltr-plugin log-features`."""
     log = open_log(judgments, index=index, featureset=featureset, **options)
     examples = pd.concat(list(log), ignore_index=True)
     return with_origin(examples, log.origin, log.dropped)

@@ -16,9 +16,9 @@ from ltr_plugin.training.options import Options
 
 
 def train(examples: ExamplesLike, *, backend: str | None = None, **options: Unpack[TrainOptions]) -> Model:
-    """Fit a Model on examples, and save it if `output` is given. docs/training.md has the options.
+    """Fit a Model on examples, and save it if `output` is given. The options are those of `ltr-plugin train`.
 
-    With a Dask `scheduler`, Parquet examples stay on its workers (docs/scale.md).
+    With a Dask `scheduler`, Parquet examples stay on its workers.
     """
     validation = None if (given := options.get("validation")) is None else examples_from(given)
     fitting = Options(backend=backend, validation=validation, **part_of(options, FittingOptions))

@@ -2,7 +2,8 @@
 
 A partial update would take a document's next version, which an application with external versions needs for itself.
 So each document is read, and written back whole under the version that it has. The engine refuses that write if
-the version has moved on meanwhile, and the document is then read again.
+the version has moved on meanwhile, and the document is then read again. A change that reuses its version, as
+`external_gte` allows, is lost if it falls between that read and that write. The default pipeline does not run.
 """
 
 from collections.abc import Callable, Iterator, Sequence

@@ -87,7 +87,10 @@ class Trade:
 
 @dataclass(frozen=True, eq=False)
 class TrainingRecord(Mapping[str, Json]):
-    """A field is at its default, and absent from the JSON, where it does not apply. docs/training.md lists them.
+    """A field is at its default, and absent from the JSON, where it does not apply.
+
+    Only `run` writes `tuning`, `estimated_ms`, `tradeoff` (the models that it considered) and `trade` (what the knee
+    gave up). An imported model has `shift`, and one that was trained on Dask has `workers`.
 
     As a mapping it is that JSON. `stored` is the JSON that it was read from, with any keys that have no field.
 

@@ -1,4 +1,8 @@
-"""A set of past queries: what each document keeps of them, and the features that read it. See core/past_fields.py."""
+"""A set of past queries: what each document keeps of them, and the features that read it. See core/past_fields.py.
+
+A grade between the lowest and the highest counts partly as good and partly as bad. A grade for a collapsed group goes
+to all its documents.
+"""
 
 import base64
 import hashlib

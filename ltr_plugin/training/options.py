@@ -26,7 +26,10 @@ _EPOCHS, _EPOCH_PATIENCE = 200, 20
 
 @dataclass(frozen=True, eq=False)
 class Options:
-    """docs/training.md describes them. They are checked here, before any long work."""
+    """The options of `train`. They are checked here, before any long work.
+
+    Besides the learner's own, `params` takes `rounds`, `patience`, `folds`, `stages` and `prior`: see TrainingConfig.
+    """
 
     learner: str | None = None
     backend: str | None = None

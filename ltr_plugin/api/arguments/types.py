@@ -41,7 +41,7 @@ class ReadingOptions(TypedDict, total=False):
 
 
 class FittingOptions(TypedDict, total=False):
-    """docs/training.md describes them."""
+    """`ltr-plugin train --help` describes them. `params` and `features` are its `--param` and `--feature`."""
 
     learner: str | None
     params: JsonMapping | None

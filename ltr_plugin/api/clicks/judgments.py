@@ -62,7 +62,7 @@ class ClickJudgments:
 
 
 class LogOptions(TypedDict, total=False):
-    """How to read a click log. docs/clicks.md describes them."""
+    """How to read a click log. `columns` maps a role to the log's name for it, and `actions` an event to its kind."""
 
     columns: Mapping[str, str] | None
     actions: Mapping[str, str] | None

@@ -1,4 +1,8 @@
-"""`run --past-queries`: the queries that a run learns from go into the index, and stay only if the run finishes."""
+"""`run --past-queries`: the queries that a run learns from go into the index, and stay only if the run finishes.
+
+Each run writes a set of its own, and a version reads only that set. The cluster keeps a copy of each set for as long
+as a version reads it, so `features restore` needs no file.
+"""
 
 from contextlib import ExitStack, suppress
 from dataclasses import replace

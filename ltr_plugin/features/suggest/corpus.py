@@ -15,7 +15,7 @@ from ltr_plugin.core.json_types import Json, JsonMapping, JsonObject
 from ltr_plugin.features.suggest.profiles import FieldProfile, words_of
 
 TEXT = mustache.tag(KEYWORDS)
-_LONG_QUERY_WORDS = 8
+_LONG_QUERY_WORDS = 8  # on average; longer queries get no fuzzy, phrase or all-terms features
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,7 @@
-"""The types of a table's columns: the mapping's, or else the narrowest that fits every cell of the file."""
+"""The types of a table's columns: the mapping's, or else the narrowest that fits every cell of the file.
+
+Unmapped ids, names, titles and numbers with leading zeros stay text.
+"""
 
 import ast
 import heapq

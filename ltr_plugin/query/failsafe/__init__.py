@@ -2,6 +2,12 @@
 
 The form has the value of the feature as written wherever that works. Where that would fail the search, a parameter
 takes its default, an absent field is no data, and a document that cannot be scored has the value 0.
+docs/features.md lists what can still fail.
+
+Only OpenSearch 3 lets a template test a value's type. On other engines a list that holds a null or an object is used
+as it is, an object for one value is read as text, and one value for an object fails unless that object is a place.
+Each item of a list for `terms` on whole numbers then takes a clause. The plugin for OpenSearch 2 also refuses a
+`terms` lookup that is given as a parameter.
 """
 
 from collections.abc import Collection, Mapping
