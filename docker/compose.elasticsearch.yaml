@@ -2,6 +2,7 @@
 # Name the service you want: es8, es9, es8-ltr or es9-ltr, or one of these with tests- before it.
 #   docker compose -f docker/compose.elasticsearch.yaml up --wait es9-ltr
 #   docker compose -f docker/compose.elasticsearch.yaml run --rm tests-es9-ltr
+# Only `docker-compose config` has checked this file. The o19s versions are tags whose downloads have not been tried.
 name: ltr-plugin-elasticsearch
 
 x-engine: &engine

@@ -1,6 +1,8 @@
 # The official OpenSearch image, which has the LTR plugin. Security is off, so the port is on loopback only.
 #   docker compose -f docker/compose.yaml up --wait
 #   docker compose -f docker/compose.yaml run --rm tests
+# OPENSEARCH_VERSION picks the image, which has the plugin from 2.19.0. LTR_PORT picks the port.
+# Only `docker-compose config` has checked this file. No container has been started from it.
 name: ltr-plugin
 
 services:

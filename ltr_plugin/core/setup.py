@@ -17,7 +17,7 @@ MAX_TRIALS = 10_000
 
 @dataclass(frozen=True)
 class Setup:
-    """A ranker's set-up. Its fields are `run`'s keywords and the keys of ranker.yaml; docs/run.md describes them.
+    """A ranker's set-up. Its fields are `run`'s keywords and the keys of ranker.yaml: see io/setup_file.py.
 
     A first pass, feature set or rules of None are left to `run`, which fills them in before it logs anything.
     It then moves `defaults` and `optional` into the first pass. `suggested` says that `run` chose the features.

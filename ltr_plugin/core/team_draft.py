@@ -2,7 +2,8 @@
 
 In each round both sides name their best hit that is not yet in the list. If it is the same hit, it goes in once, and
 tells nothing. If not, both go in, in the order of a coin's toss, and are contested. So each side's contested hits
-have the same ranks on average, and clicks that ignore relevance favour neither.
+have the same ranks on average, and clicks that ignore relevance favour neither. The coin is seeded by the user
+and the query, so a reload shows the same list and pages repeat nothing.
 """
 
 import random

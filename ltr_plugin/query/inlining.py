@@ -46,7 +46,12 @@ def inlined_columns(features: Sequence[Feature]) -> dict[int, Inlined]:
 
 
 def inlined(feature: Feature) -> Inlined | None:
-    """The feature as Painless, if it has one of the shapes that docs/backends.md lists."""
+    """The feature as Painless, if it is a `script_score` or a `function_score` that only reads doc values.
+
+    The inner query must be `match_all`, or `exists` on the field that is read. A `function_score` must have one
+    function (`field_value_factor` or `script_score`) and no boost, weight or filter. A script must be short Painless
+    with no Mustache tag, and must not use `_score`, `_source` or a bare function such as `saturation()`.
+    """
     kind, body = _only(feature.template) if feature.language == "mustache" else ("", {})
     if kind == "script_score" and body.keys() == {"query", "script"}:
         return _script(body["script"], body["query"])

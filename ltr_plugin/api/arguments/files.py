@@ -55,7 +55,10 @@ def input_paths(**arguments: object) -> list[Path]:
 
 
 def guarded(verb: Callable[..., Result]) -> Callable[..., Result]:
-    """The verb as the library offers it: it refuses a misspelt keyword, and guards its output files."""
+    """The verb as the library offers it: it refuses a misspelt keyword, and guards its output files.
+
+    Those are cleaned up after any exception. Unlike the command line, the library installs no signal handler.
+    """
     signature = full_signature(verb)
     names = signature.parameters.keys()
 

@@ -30,7 +30,7 @@ from ltr_plugin.serving.kept_search import KeptSearch, rules_for
 
 
 class RunOptions(ReadingOptions, total=False):
-    """docs/run.md describes them. One that is left out, or None, is as in the `config` or else has its default."""
+    """The keys of ranker.yaml. One that is left out, or None, is as in the `config` or else has its default."""
 
     index: str | None
     name: str | None

@@ -1,4 +1,7 @@
-"""Serving in the library: the cluster keeps only the model's record."""
+"""Serving in the library: the cluster keeps only the model's record.
+
+The library rescores one window in all, and an engine one on each shard. So on several shards their lists can differ.
+"""
 
 from typing import TYPE_CHECKING
 

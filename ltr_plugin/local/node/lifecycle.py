@@ -38,6 +38,11 @@ def start(
 
     A node that already runs in `home` is returned, unless it has another version, plugins or port
     than those asked for. `plugins` replaces the home's plugins; without it, the home keeps them.
+    A plugin is a zip file, its URL or its Maven coordinates, and must be built for the engine's exact version.
+    To remove all plugins, stop the node and delete `plugins/` from the version's folder.
+
+    `settings` are the engine's own. To form a cluster, give each home the same `discovery.seed_hosts` and
+    `cluster.initial_cluster_manager_nodes`, and give the first home that `node.name` and `transport.port`.
     """
     if os.name != "posix":
         raise LtrError("The local node needs Linux or macOS. On Windows, use WSL or a cluster of your own.")
