@@ -119,6 +119,6 @@ class Candidates:
             return "Only hits that a search showed were judged, so these figures cannot tell what the window misses."
         ranking, retrieval = max(self.ceiling - value, 0), 1 - self.ceiling
         return (
-            f"A better order of these candidates could add {ranking:.3f} to {self.metric}, and more candidates "
+            f"A better order of these candidates could add {ranking:.3f} to {self.metric}. More candidates could add "
             f"at most {retrieval:.3f}."
         )

@@ -54,7 +54,10 @@ class Correction:
     @property
     def text(self) -> str:
         if self.method == "unchecked":
-            return "The model's grades could favour one side, and too few are checked. Without them, the change may be"
+            return (
+                "The model-labelled grades could favour one system, and people have checked too few of them. "
+                "Without those grades, the change may be"
+            )
         return f"Corrected by {self.checked:,} queries that people also rated, the change is"
 
 
@@ -167,7 +170,8 @@ class Comparison:
     @property
     def verdict(self) -> str:
         """One line for each system but the baseline."""
-        return "\n".join(f"{self.finding(system)} {self.evidence(system)}" for system in self.challengers)
+        lines = (f"{self.finding(each)} {self.evidence(each)} {self.cost(each)}" for each in self.challengers)
+        return "\n".join(map(str.rstrip, lines))
 
     @property
     def how_to_rate(self) -> str:
@@ -210,21 +214,39 @@ class Comparison:
         )
         return self._with_unjudged(system, plain) + (f" About {needed:,} queries would be needed." if needed else "")
 
+    def added_ms(self, system: SystemResult) -> float | None:
+        """The change in the median search time, if both were timed. It is that of the times as they are shown."""
+        if system.p50_ms is None or self.baseline.p50_ms is None:
+            return None
+        return round(system.p50_ms, 1) - round(self.baseline.p50_ms, 1)
+
+    def cost(self, system: SystemResult) -> str:
+        """A sentence on the search time, or nothing where it was not measured."""
+        if (added := self.added_ms(system)) is None:
+            return ""
+        if not added:
+            return f"{system.name} adds no search time: the median stays at {system.p50_ms:.1f} ms."
+        return (
+            f"{system.name} {'adds' if added > 0 else 'saves'} {abs(added):.1f} ms of search time: the median goes "
+            f"from {self.baseline.p50_ms:.1f} to {system.p50_ms:.1f} ms."
+        )
+
     def _with_unjudged(self, system: SystemResult, plain: str) -> str:
         """A rated sample's estimate comes first, since the plain figure can point the other way."""
         if not (found := system.difference and system.difference.unjudged):
             return plain
-        hits, interval = counted(found.hits, "unjudged hit", "unjudged hits"), f"interval {found.interval_text}"
+        hits = counted(found.hits, "unjudged hit", "unjudged hits")
+        interval = f"{self.confidence} interval {found.interval_text}"
         judged = (
             f"On judged hits alone, it goes from {self.baseline.on_judged_hits:.4f} to {system.on_judged_hits:.4f}."
         )
         if found.sampled:
             return (
-                f"Going by a rated sample for the {hits} in which the lists differ, the change is {found.likely:+.4f} "
-                f"({interval}). The plain figure counts those as not relevant. {plain} {judged}"
+                f"Going by a rated sample of the {hits} in which the lists differ, the change is {found.likely:+.4f} "
+                f"({interval}). The next figures count such hits as not relevant. {plain} {judged}"
             )
         return (
-            f"{plain} {judged} The lists differ in {hits}, with grades for which the change could be from "
+            f"{plain} {judged} The lists differ in {hits}. With those rated, the change could be anywhere from "
             f"{found.least:+.4f} to {found.most:+.4f} ({interval})."
         )
 

@@ -40,13 +40,16 @@ class LearnerComparison:
 
     @property
     def method(self) -> str:
-        return f"{self.queries:,} queries in {self.folds} folds. Intervals are 95%; p has Holm's correction."
+        return (
+            f"The {self.queries:,} queries are split into {self.folds} folds, and each is scored by a model that was "
+            f"trained on the other folds. Changes are from {self.learners[0].name}. Intervals are at 95%, and p-values "
+            "have Holm's correction."
+        )
 
     @property
     def columns(self) -> list[str]:
-        baseline = self.learners[0]
-        figures = [heading for label in baseline.metrics for heading in (label, "Interval")]
-        return ["Learner", *figures, f"{self.metric} less {baseline.name}'s", "Interval", "p", "Seconds a fold"]
+        figures = [heading for label in self.learners[0].metrics for heading in (label, "Interval")]
+        return ["Learner", *figures, f"Change in {self.metric}", "Interval", "p", "Training time, s"]
 
     @property
     def rows(self) -> list[list[str]]:

@@ -122,8 +122,8 @@ class ModelBias:
         if not self._pending.any() or (found and found.correction.checked):
             return []
         return [
-            f"The model's bias can be corrected once it and people have both rated the hits of {MIN_CHECKED} or more "
-            "queries drawn by lot."
+            "The bias of the model-labelled grades can be corrected once people have also rated the hits of "
+            f"{MIN_CHECKED} or more randomly chosen queries."
         ]
 
     def pairs_to_rate(self) -> list[tuple[str, str]]:

@@ -26,8 +26,8 @@ def judgment_notes(judged: Qrels) -> list[str]:
     notes = []
     if field := judged.collapsed_on:
         notes.append(
-            f"The figures are of the list collapsed on '{field}'. A hit with no grade of its own has its group's, and "
-            "the ideal list counts each group once."
+            f"The figures are for the list that users see, collapsed on '{field}'. A hit without a grade takes the "
+            "grade of its group, and each group counts once."
         )
     if labellers := judged.labellers:
         share = graded_by_model(judged.frame).mean()
@@ -40,7 +40,7 @@ def judgment_notes(judged: Qrels) -> list[str]:
         notes.append(agreement.text)
     if judged.without_relevant:
         notes.append(
-            f"Nothing is relevant for {judged.without_relevant:,} of {counted(len(judged))}. "
+            f"No document is judged relevant for {judged.without_relevant:,} of {counted(len(judged))}. "
             "Such a query scores 0, as in trec_eval."
         )
     return notes
@@ -63,7 +63,8 @@ def system_notes(name: str, lists: ResultLists, seen: int) -> list[str]:
     if lists.ignored:
         notes.append(f"{name} has {counted(lists.ignored)} without judgments, left out of the figures.")
     if lists.repeated and lists.judged.by_group:
-        notes.append(f"{name} is not collapsed: {lists.repeated:,} of its hits repeat a group, and earn nothing.")
+        repeats = counted(lists.repeated, "hit repeats", "hits repeat")
+        notes.append(f"{name} is not collapsed: {repeats} a group. A repeat earns nothing.")
     elif lists.repeated:
         notes.append(f"{name} has {counted(lists.repeated, 'repeated hit', 'repeated hits')}. A repeat earns nothing.")
     return notes
@@ -74,8 +75,8 @@ def unjudged_notes(lists: Mapping[str, ResultLists], depth: int, judging: Judgin
     shares = {name: share for name, found in lists.items() if (share := found.judged_share(depth)) is not None}
     fullest = max(shares, key=shares.__getitem__, default="")
     doubted = [
-        f"The figure of {name} may be too low, which would flatter {fullest}: {share:.0%} of its top {depth} is "
-        f"judged, against {shares[fullest]:.0%}, and unjudged hits count as not relevant."
+        f"The top {depth} of {name} is {share:.0%} judged, against {shares[fullest]:.0%} for {fullest}. "
+        f"Unjudged hits count as not relevant, so {name} may be better than it looks here."
         for name, share in shares.items()
         if shares[fullest] - share > _JUDGED_GAP
     ]

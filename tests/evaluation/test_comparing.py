@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -60,6 +62,20 @@ def test_each_system_gets_its_outcome(comparison):
     assert comparison.verdict.startswith("good is better than base. On 200 queries, ndcg@5 goes from")
 
 
+@pytest.mark.parametrize(
+    ("ms", "ending"),
+    [
+        (5.64, "new adds 4.1 ms of search time: the median goes from 1.5 to 5.6 ms."),
+        (1.2, "new saves 0.3 ms of search time: the median goes from 1.5 to 1.2 ms."),
+        (1.54, "new adds no search time: the median stays at 1.5 ms."),
+        (None, ")."),
+    ],
+)
+def test_the_verdict_ends_with_the_search_time_where_it_was_measured(comparison, ms, ending):
+    systems = replace(comparison.baseline, p50_ms=1.46), replace(comparison.system("good"), name="new", p50_ms=ms)
+    assert replace(comparison, systems=systems).verdict.endswith(ending)
+
+
 def test_slices_part_the_queries_and_share_one_correction(comparison):
     assert [(part.value, part.queries) for part in comparison.slices] == [("desktop", 100), ("phone", 100)]
     phone = comparison.slices[1].systems[1]
@@ -93,7 +109,7 @@ def test_a_system_with_many_unjudged_hits_is_pointed_out():
     run = noisy_run(judgments, 1)
     result = compare_runs(judgments, {"old": run, "new": run.assign(doc_id=run["doc_id"] + "x")})
     assert [system.judged_share for system in result.systems] == [1, 0]
-    assert "0% of its top 10 is judged" in result.notes[-1]
+    assert result.notes[-1].startswith("The top 10 of new is 0% judged, against 100% for old.")
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ def test_the_better_system_is_not_called_worse_for_showing_unjudged_hits():
     assert new.difference.unjudged.low < truly < new.difference.unjudged.high
     assert new.on_judged_hits > comparison.baseline.on_judged_hits == comparison.baseline.value
     assert f"rate these {len(comparison.pairs_to_rate['new'])} pairs" in comparison.finding(new)
-    assert any("The figure of new may be too low, which would flatter old" in note for note in comparison.notes)
+    assert any(note.endswith("so new may be better than it looks here.") for note in comparison.notes)
 
 
 @pytest.mark.parametrize("metric", ["ndcg@10", "ndcg_exp@10", "precision(rel=2)@10"])

@@ -98,8 +98,8 @@ class ExperimentReport:
             return fault
         if not estimate.interval:
             return (
-                f"An interval for {label} takes {MIN_UNITS} {self.unit} in each arm, and {MIN_UNITS} with a value "
-                "above zero, some of them in the control."
+                f"The log is still too small to estimate {label}. That takes {MIN_UNITS} {self.unit} in each arm. "
+                f"It also takes {MIN_UNITS} for which the metric is above zero, and some must be in the control."
             )
         said = (
             f"The change in {label} is {estimate.change:+.1%} ({1 - ALPHA:.0%} interval {estimate.interval_text}) "
@@ -109,7 +109,7 @@ class ExperimentReport:
             return f"{said} That is within {100 * self.experiment.margin:g}% either way."
         if more := self.more_searches:
             days = f", or {counted(self.more_days, 'day', 'days')}" if self.more_days else ""
-            return f"{said} If it stays so, a verdict takes about {more:,} more searches{days}."
+            return f"{said} If the change holds, a verdict takes about {more:,} more searches{days}."
         return said
 
     @property
@@ -122,8 +122,8 @@ class ExperimentReport:
         split, searches = self.split, len(self.log.sample)
         ends = [time[:16].replace("T", " ") for time in (self._time(1), self._time(searches)) if time]
         span = f" from {' to '.join(ends)} UTC" if ends else ""
-        heavy = f"{self.unit.capitalize()} with over {HEAVY} searches weigh as {HEAVY}: there are {self.heavy:,}."
-        drawn = "The draft first favoured" if self.log.sample.is_interleaved else "The split chose"
+        heavy = f"{self.heavy:,} of the {self.unit} had over {HEAVY} searches. Each weighs only as much as {HEAVY} do."
+        drawn = "The first pick went to" if self.log.sample.is_interleaved else "The split chose"
         return [
             f"{self.experiment.id} has {counted(searches, 'search', 'searches')}{span}.",
             f"{drawn} the control for {split.control:,} of the {self.unit}, and the treatment for {split.treatment:,}.",
@@ -136,20 +136,27 @@ class ExperimentReport:
         log, sample, found = self.log, self.log.sample, []
         for name, estimate in self.metrics.items():
             if self.outcome in (BETTER, SAME) and not METRICS[name].needs_click and outcome_of(estimate, 0) == WORSE:
-                found.append(f"The treatment is lower in {METRICS[name].label}, which does not decide.")
+                found.append(
+                    f"{self.experiment.treatment} is lower in {METRICS[name].label}, but the verdict goes by "
+                    f"{METRICS[self.metric].label}."
+                )
         if log.unnamed:
             found.append(
-                f"{counted(log.unnamed, 'search names', 'searches name')} no user, so the {log.stand_in} is the unit "
-                "there. If the same people keep coming back, the interval may be too narrow: log user_id."
+                f"{counted(log.unnamed, 'search names', 'searches name')} no user, so each {log.stand_in} there "
+                "counts as one. If the same people keep coming back, the interval may be too narrow: log user_id."
             )
         if sample.sides is not None and (sample.sides == NEITHER).all():
-            found.append("No clicked hit was contested. Either the rankers agree, or `contested` is logged wrongly.")
+            found.append(
+                "No click was on a hit on which the rankers disagreed. Either they rank alike, or `contested` is "
+                "logged wrongly."
+            )
         if log.crossed and not self._fault:
-            found.append(f"{log.crossed:,} of the {self.unit} met both arms. Each counts for the first.")
+            found.append(f"{log.crossed:,} of the {self.unit} met both arms. Each counts for the arm it met first.")
         if log.fallbacks:
             fate = "are left out" if sample.is_interleaved else "count for their own arm"
             many = ", and may hide a model that fails" * (log.fallbacks > _MANY_FALLBACKS * len(sample))
-            found.append(f"{counted(log.fallbacks, 'search', 'searches')} fell back. Such searches {fate}{many}.")
+            searches = counted(log.fallbacks, "search", "searches")
+            found.append(f"An arm failed on {searches}, which fell back. Such searches {fate}{many}.")
         return found
 
     @property
