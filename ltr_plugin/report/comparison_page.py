@@ -38,6 +38,6 @@ def write_report(
             conclusion=conclusion,
             plots=[*plots, ndcg_by_depth(comparison, lists)],
             model_plots=[drawn for drawn in model_plots if drawn],
-            table=query_table(comparison, lists, titles),
+            queries=query_table(comparison, lists, titles),
         )
     write_text(path, page)

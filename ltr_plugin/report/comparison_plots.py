@@ -5,11 +5,11 @@ from itertools import chain, cycle
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+from matplotlib.ticker import StrMethodFormatter
 
 from ltr_plugin.core.metrics import Metric
 from ltr_plugin.evaluation import Comparison, ResultLists
-from ltr_plugin.report.plotting import BASELINE, BETTER, COLOURS, WORSE, Plot, plot, shorten
+from ltr_plugin.report.plotting import AREA, BASELINE, BETTER, COLOURS, MARKERS, WORSE, Key, Plot, plot
 
 _MAX_STEPS = 400
 _MAX_DEPTHS = 20
@@ -24,15 +24,16 @@ def per_query_change(comparison: Comparison, name: str) -> Plot:
     edges = np.linspace(0, len(changes), steps + 1)
 
     def draw(axes: Axes) -> None:
-        axes.stairs(np.maximum(heights, 0), edges, fill=True, color=BETTER, label=f"{difference.wins:,} better")
-        axes.stairs(np.minimum(heights, 0), edges, fill=True, color=WORSE, label=f"{difference.losses:,} worse")
+        axes.stairs(np.maximum(heights, 0), edges, fill=True, color=BETTER)
+        axes.stairs(np.minimum(heights, 0), edges, fill=True, color=WORSE)
         axes.axhline(0, color=BASELINE, linewidth=1)
-        axes.set(xlim=(0, len(changes)), xlabel="queries, best first", ylabel=f"change in {comparison.metric}")
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        axes.set_xlim(0, len(changes))
+        axes.set(xlabel="Queries, from the biggest win to the biggest loss", ylabel=f"Change in {comparison.metric}")
+        axes.locator_params("x", integer=True)
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-        axes.legend(loc="upper right")
 
-    return plot(f"Change by query: {name}", f"Each query's {comparison.metric}, less that of {baseline}.", draw)
+    key = Key(AREA, BETTER, f"{difference.wins:,} better"), Key(AREA, WORSE, f"{difference.losses:,} worse")
+    return plot(f"Change by query: {name}", f"How much each query gains or loses against {baseline}.", draw, key)
 
 
 def ndcg_by_depth(comparison: Comparison, lists: Mapping[str, ResultLists]) -> Plot:
@@ -41,14 +42,14 @@ def ndcg_by_depth(comparison: Comparison, lists: Mapping[str, ResultLists]) -> P
     deepest = max(comparison.depth, min(longest, _MAX_DEPTHS))
     depths = np.unique(np.linspace(1, deepest, _MAX_DEPTHS).round().astype(int)).tolist()
     names = [system.name for system in comparison.systems]
+    series = list(zip(names, chain([BASELINE], cycle(COLOURS)), cycle(MARKERS), strict=False))
 
     def draw(axes: Axes) -> None:
-        lines = [
-            axes.plot(depths, [Metric(gain, k)(lists[name].rankings).mean() for k in depths], ".-", color=colour)[0]
-            for name, colour in zip(names, chain([BASELINE], cycle(COLOURS)), strict=False)
-        ]
-        axes.set(xlabel="depth k", ylabel=f"{gain}@k")
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.legend(lines, [shorten(name, 24) for name in names], loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
+        for name, colour, marker in series:
+            means = [Metric(gain, k)(lists[name].rankings).mean() for k in depths]
+            axes.plot(depths, means, marker=marker, markersize=5, linewidth=1.5, color=colour)
+        axes.set(xlabel="k, the number of top hits that count", ylabel=f"{gain}@k")
+        axes.locator_params("x", integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
 
-    return plot("NDCG by depth", "The mean over all queries, counting the first k hits.", draw)
+    key = [Key(MARKERS[marker], colour, name) for name, colour, marker in series]
+    return plot("NDCG by depth", "The mean over all queries, as more of each list is counted.", draw, key)

@@ -1,13 +1,14 @@
 """Plots of how a model was made, each drawn only where its record has the data."""
 
+import re
 from collections.abc import Callable
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ltr_plugin.core.model import Model
 from ltr_plugin.core.reliability import Reliability
-from ltr_plugin.report.plotting import BASELINE, BETTER, COLOURS, MUTED, Plot, plot, shorten
+from ltr_plugin.evaluation.notes import counted
+from ltr_plugin.report.plotting import BASELINE, BETTER, COLOURS, DASHED, LINE, Bar, Key, Plot, plot
 
 _MAX_FEATURES = 15
 
@@ -16,64 +17,79 @@ def learning_curve(name: str, model: Model) -> Plot | None:
     curve = model.record.curve
     if not curve or not curve.validation:
         return None
+    parts = ("Training queries", curve.train, BASELINE), ("Validation queries", curve.validation, COLOURS[0])
+    lines = {Key(LINE, colour, label): values for label, values, colour in parts if values}
+    kept = [Key(DASHED, BETTER, f"The model keeps {counted(curve.best, 'round', 'rounds')}")] if curve.best else []
 
     def draw(axes: Axes) -> None:
-        for part, values, colour in (("train", curve.train, BASELINE), ("validation", curve.validation, COLOURS[0])):
-            if values:
-                axes.plot(range(1, len(values) + 1), values, color=colour, label=part)
+        for line, values in lines.items():
+            axes.plot(range(1, len(values) + 1), values, "-" if len(values) > 1 else "o", color=line.colour)
         if curve.best:
-            axes.axvline(curve.best, color=BETTER, linewidth=1, linestyle="--", label=f"kept: {curve.best}")
-        axes.set(xlabel="round", ylabel=curve.metric)
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.legend(loc="lower right")
+            axes.axvline(curve.best, color=BETTER, linewidth=1, linestyle="--")
+        axes.set(xlabel="Training round", ylabel=curve.metric)
+        axes.locator_params("x", integer=True, min_n_ticks=1)
 
-    return plot(f"Learning curve: {name}", "Quality during training, on queries kept apart for validation.", draw)
+    caption = "The score after each round of training. The model is not fitted on the validation queries."
+    return plot(f"Learning curve: {name}", caption, draw, [*lines, *kept])
 
 
 def feature_importance(name: str, model: Model) -> Plot | None:
     if not (importance := model.record.importance):
         return None
-    shares = dict(sorted(importance.items(), key=lambda item: -item[1])[:_MAX_FEATURES])
-
-    def draw(axes: Axes) -> None:
-        bars = axes.barh(range(len(shares)), list(shares.values()), height=0.65)
-        axes.bar_label(bars, [f"{share:.0%}" for share in shares.values()], padding=4, color=MUTED)
-        axes.set_yticks(range(len(shares)), [shorten(feature) for feature in shares])
-        axes.invert_yaxis()
-        axes.margins(x=0.1)
-        axes.grid(False, axis="y")
-        axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-
-    shown = f", for the top {len(shares)} of {len(importance)}" if len(shares) < len(importance) else ""
-    return plot(f"Feature importance: {name}", f"Each feature's share of the model{shown}.", draw)
+    shares = sorted(importance.items(), key=lambda item: -item[1])[:_MAX_FEATURES]
+    bars = [Bar(feature, share, f"{share:.1%}") for feature, share in shares]
+    shown = f" These are the top {len(shares)} of {len(importance)}." if len(shares) < len(importance) else ""
+    return Plot(
+        f"Feature importance: {name}", f"Each feature's share of the gain from the trees' splits.{shown}", bars=bars
+    )
 
 
 def tradeoff(name: str, model: Model) -> Plot | None:
-    points = [(point.ms, point) for point in model.record.tradeoff or () if point.ms is not None]
+    """Older records lack the first pass's time, and have its score alone. Their labels say "1 features"."""
+    record = model.record
+    points = sorted(((each.ms, each) for each in record.tradeoff or () if each.ms is not None), key=lambda at: at[0])
     if not points:
         return None
+    metric = measured.metric if (measured := record.validation or record.curve) else "NDCG"
+    first_pass, first_pass_ms = record.validation and record.validation.first_pass, record.first_pass_ms
+    key = [
+        Key(
+            str(number),
+            BETTER if point.chosen else COLOURS[0],
+            re.sub(r"^1 features", "1 feature", point.label) + " (chosen)" * point.chosen,
+        )
+        for number, (_, point) in enumerate(points, 1)
+    ]
 
     def draw(axes: Axes) -> None:
-        for ms, point in points:
-            place, chosen = (ms, point.quality), point.chosen
-            axes.scatter(*place, s=70 if chosen else 30, color=BETTER if chosen else BASELINE, zorder=3)
-            label = shorten(point.label) + (" (chosen)" if chosen else "")
-            axes.annotate(label, place, (0, 7), textcoords="offset points", ha="center", fontsize=8)
-        axes.margins(0.2)
-        axes.set(xlabel="search time, ms", ylabel="quality")
+        for place, ((ms, point), (number, colour, _)) in enumerate(zip(points, key, strict=False)):
+            axes.plot(ms, point.quality, "D" if point.chosen else "o", color=colour)
+            offset = 0, -12 if place % 2 else 11  # neighbours are often close
+            axes.annotate(number, (ms, point.quality), offset, textcoords="offset points", ha="center", va="center")
+        if first_pass is not None:
+            axes.axhline(first_pass, color=BASELINE, linewidth=1, linestyle="--")
+            if first_pass_ms:
+                axes.plot(first_pass_ms, first_pass, "s", color=BASELINE)
+        axes.margins(0.08, 0.18)
+        axes.set(xlabel="Estimated search time in the engine, ms", ylabel=f"{metric} on validation queries")
 
-    return plot(f"Quality against search time: {name}", "The candidates that this model was chosen from.", draw)
+    unranked = [Key("■" if first_pass_ms else DASHED, BASELINE, "First pass")] * (first_pass is not None)
+    caption = "The chosen model, and others that were tried. “Top” gives the window: how many hits a model rescores."
+    return plot(f"{metric} against search time: {name}", caption, draw, [*unranked, *key])
 
 
 def reliability_plot(name: str, bins: Reliability) -> Plot:
     def draw(axes: Axes) -> None:
-        axes.plot([0, 1], [0, 1], color=BASELINE, linewidth=1, linestyle="--", label="perfect")
-        axes.plot(bins.predicted, bins.observed, "o-", label="observed")
-        axes.set(xlabel="predicted probability", ylabel="share that is relevant")
-        axes.legend(loc="upper left")
+        axes.plot([0, 1], [0, 1], color=BASELINE, linewidth=1, linestyle="--")
+        axes.plot(bins.predicted, bins.observed, "o-", color=COLOURS[0])
+        axes.set(xlabel="Predicted probability of being relevant", ylabel="Share of hits that are relevant")
 
-    caption = f"Expected calibration error {bins.error:.3f}, on {sum(bins.counts):,} hits of the compared queries."
-    return plot(f"Reliability: {name}", caption, draw)
+    caption = (
+        "How well the model's probabilities match the judgments. The mean gap is the expected calibration error "
+        f"{bins.error:.3f}, on {counted(sum(bins.counts), 'hit', 'hits')} of the compared queries."
+    )
+    key = Key("●", COLOURS[0], "Observed"), Key(DASHED, BASELINE, "A perfect match")
+    return plot(f"Reliability: {name}", caption, draw, key)
 
 
 MODEL_PLOTS: tuple[Callable[[str, Model], Plot | None], ...] = (learning_curve, feature_importance, tradeoff)

@@ -1,66 +1,104 @@
-"""The style of all plots, and rendering one as SVG."""
+"""The style of all plots, and rendering one as SVG.
+
+A drawing holds only marks and tick labels. The page sets its title, axis titles and key, so that they wrap on a phone
+and show any script. That also spares matplotlib's layout pass, which would draw each figure twice.
+"""
 
 import io
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.rcsetup import cycler
 
-INK, MUTED, GRID = "#1c2330", "#667085", "#e7eaf0"
-BETTER, WORSE, BASELINE = "#12805c", "#c8402f", "#8a93a3"
-COLOURS = ("#2f5fd0", "#d9822b", "#8250c4", "#0f9bab", "#c2458f", "#7a8b1e")
+# Each but GRID has a contrast of 4.5:1 or more on white.
+INK, MUTED, GRID = "#1c2330", "#596376", "#e7eaf0"
+BETTER, WORSE, BASELINE = "#0f7352", "#b93626", "#6b7485"
+COLOURS = ("#2f5fd0", "#b05a08", "#8250c4", "#0a7885", "#b83a84", "#667514")
+# matplotlib's markers, with the character that stands for each in a key. They tell series apart without colour.
+MARKERS = {"o": "●", "s": "■", "^": "▲", "D": "◆", "v": "▼"}
+LINE, DASHED, AREA = "━", "╍", "■"
 
-_WIDTH_INCHES = 5.6
+_WIDTH, _HEIGHT = 400, 220  # in points, as are the margins
+_TOP, _RIGHT, _BOTTOM = 10, 22, 26
+_CHARACTER = 10.5  # the width of one in a tick label on a phone, where style.css makes them largest
 _STYLE: dict = {
     "svg.fonttype": "none",
     "svg.hashsalt": "ltr-plugin",
     "text.parse_math": False,
     "text.usetex": False,
-    "font.size": 9.5,
+    "font.size": 12,
     "text.color": INK,
-    "axes.prop_cycle": cycler("color", COLOURS),
     "axes.edgecolor": GRID,
-    "axes.labelcolor": MUTED,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
     "axes.axisbelow": True,
+    "axes.titley": 1,
+    "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-9, 9),
     "grid.color": GRID,
     "xtick.color": MUTED,
     "ytick.color": MUTED,
     "xtick.major.size": 0,
     "ytick.major.size": 0,
-    "legend.frameon": False,
+    "xtick.major.pad": 7,
     "lines.linewidth": 2,
 }
 
 
+class Key(NamedTuple):
+    """An entry in a plot's key."""
+
+    mark: str
+    colour: str
+    label: str
+
+
+class Bar(NamedTuple):
+    label: str
+    length: float
+    text: str
+    colour: str = COLOURS[0]
+
+
 @dataclass(frozen=True)
 class Plot:
+    """Either a drawing, or labelled `bars` that the page draws itself."""
+
     title: str
     caption: str
-    svg: str
+    svg: str = ""
+    x_title: str = ""
+    y_title: str = ""
+    key: Sequence[Key] = ()
+    bars: Sequence[Bar] = ()
 
 
-def plot(title: str, caption: str, draw: Callable[[Axes], object], height: float = 3.1) -> Plot:
-    """Call `draw` on fresh axes, `height` inches tall. Text in the drawing is never read as markup or mathematics."""
+def plot(
+    title: str, caption: str, draw: Callable[[Axes], object], key: Sequence[Key] = (), height: float = _HEIGHT
+) -> Plot:
+    """Call `draw` on fresh axes, `height` points tall. The axis titles that it sets move to the page."""
     text = io.StringIO()
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser sets the text, in its own fonts
-        figure = Figure((_WIDTH_INCHES, height), layout="constrained")
-        draw(figure.subplots())
+    with matplotlib.rc_context(_STYLE):
+        figure = Figure((_WIDTH / 72, height / 72))
+        axes = figure.subplots()
+        axes.locator_params(nbins=5)
+        draw(axes)
+        titles = axes.get_xlabel(), axes.get_ylabel()
+        axes.set(xlabel="", ylabel="")
+        left = _CHARACTER * max(3, *(len(label.get_text()) for label in axes.get_yticklabels())) + 4
+        figure.subplots_adjust(left / _WIDTH, _BOTTOM / height, 1 - _RIGHT / _WIDTH, 1 - _TOP / height)
         figure.savefig(
             text, format="svg", transparent=True, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
         )
     svg = text.getvalue()
-    return Plot(title, caption, svg[svg.index("<svg") :])
+    return Plot(title, caption, svg[svg.index("<svg") :], *titles, key)
 
 
-def shorten(text: str, limit: int = 32) -> str:
-    """A label of at most `limit` bytes, and an ellipsis."""
-    encoded = text.encode(errors="replace")
-    return encoded[:limit].decode(errors="ignore") + ("…" if len(encoded) > limit else "")
+def band(axes: Axes, x: np.ndarray, low: np.ndarray, high: np.ndarray, colour: str) -> None:
+    """An interval. Its pale fill has too little contrast, so it has edges too."""
+    axes.fill_between(x, low, high, facecolor=(colour, 0.15), edgecolor=colour, linewidth=0.6)

@@ -7,7 +7,6 @@ import polars as pl
 
 from ltr_plugin.core.json_types import Json, JsonObject
 from ltr_plugin.evaluation import Comparison, ResultLists
-from ltr_plugin.report.plotting import shorten
 
 Titles = Callable[[Sequence[str]], Mapping[str, str]]
 
@@ -34,13 +33,14 @@ def query_table(comparison: Comparison, lists: Mapping[str, ResultLists], titles
     has_texts = judged.texts != list(comparison.query_ids)
     return {
         "metric": comparison.metric,
+        "depth": depth,
         "systems": names,
         "ids": _within(comparison.query_ids, _ID_BYTES if has_texts else _TEXT_BYTES),
         "texts": _within(judged.texts, _TEXT_BYTES) if has_texts else None,
         "values": [(column * 10_000).round().astype(int).tolist() for column in values],
         "opened": [[], *opened],
         "documents": [
-            [shorten(doc_id, _TITLE_BYTES), shorten(str(found.get(doc_id) or ""), _TITLE_BYTES)] for doc_id in ids
+            [_shorten(doc_id, _TITLE_BYTES), _shorten(str(found.get(doc_id) or ""), _TITLE_BYTES)] for doc_id in ids
         ],
         "lists": [_lists(hits, numbers) for hits in shown],
         "topGrade": judged.pairs["grade"].max(),
@@ -68,4 +68,10 @@ def _within(texts: Sequence[str], budget: int) -> list[str]:
     limit = 500
     while limit > 12 and (np.minimum(sizes, limit) * (1 + escapes / sizes)).sum() > budget:
         limit = limit * 9 // 10
-    return [shorten(text, limit) for text in texts]
+    return [_shorten(text, limit) for text in texts]
+
+
+def _shorten(text: str, limit: int) -> str:
+    """At most `limit` bytes, and an ellipsis."""
+    encoded = text.encode(errors="replace")
+    return encoded[:limit].decode(errors="ignore") + ("…" if len(encoded) > limit else "")

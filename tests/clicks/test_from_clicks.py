@@ -79,7 +79,7 @@ def test_a_fixed_ranking_is_said_on_the_terminal_and_in_the_plot(cli, tmp_path):
     result = cli("judgments", "from-clicks", tmp_path / "log.parquet", *files)
     assert "cannot separate position from relevance" in result.stderr and result.stdout.count("assumed") == 9
     page = (tmp_path / "bias.html").read_text()
-    assert "cannot separate position from relevance" in page and page.count("<svg") == 2
+    assert "cannot separate position from relevance" in page and page.count("<figure") == 2
 
 
 def test_since_and_query_frequency(log_file):

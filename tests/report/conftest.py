@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -32,3 +33,18 @@ def visit(browser):
     yield open_file
     page.context.close()
     assert not faults
+
+
+@pytest.fixture
+def layout_faults():
+    """Lists what is off screen, cut, too small or below WCAG AA's contrast, on a desktop and on two phones."""
+    script = Path(__file__).with_name("layout_faults.js").read_text(encoding="utf-8")
+
+    def at_each_width(page):
+        faults = []
+        for width in (1280, 390, 320):
+            page.set_viewport_size({"width": width, "height": 568})
+            faults += [f"{width} px, {fault}" for fault in page.evaluate(script)]
+        return faults
+
+    return at_each_width

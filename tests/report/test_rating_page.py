@@ -67,13 +67,14 @@ def test_the_page_is_the_same_whatever_the_system_and_its_order(tmp_path):
 
 
 @pytest.mark.parametrize(("scale", "key", "grade"), [(range(11), "x", "10"), ([0, 0.01, 0.1, 1], "2", "0.1")])
-def test_it_fits_a_narrow_screen_and_every_grade_has_a_key(visit, tmp_path, scale, key, grade):
+def test_it_fits_a_narrow_screen_and_every_grade_has_a_key(visit, layout_faults, tmp_path, scale, key, grade):
     documents = {"a": {"title": MARKUP, "long" * 20: "w" * 900, "text": "مصباح 照明 " * 200}}
     (tmp_path / "page.html").write_text(rating_page("sheet", JUDGED[:1], documents, list(scale)), encoding="utf-8")
     page = visit(tmp_path / "page.html")
-    page.set_viewport_size({"width": 320, "height": 568})
-    assert page.text_content("#title") == MARKUP and page.evaluate("document.documentElement.scrollWidth") == 320
+    assert page.text_content("#title") == MARKUP and layout_faults(page) == []
     boxes = [button.bounding_box() for button in page.locator("footer button").all()]
     assert all(box["y"] + box["height"] <= 568 and min(box["width"], box["height"]) >= 44 for box in boxes)
     page.keyboard.press(key)
     assert page.inner_text("#last") == f"Last: {grade}"
+    page.press("#undo", "Enter")
+    assert page.locator(":focus").get_attribute("id") == "query"

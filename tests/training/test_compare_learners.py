@@ -26,7 +26,7 @@ def test_the_command_finds_the_better_learner(cli, tmp_path):
     assert linear["intervals"]["ndcg@10"][0] < linear["metrics"]["ndcg@10"] < linear["intervals"]["ndcg@10"][1]
     assert trees["difference"]["outcome"] == "better"
     assert trees["difference"]["mean"] == pytest.approx(trees["metrics"]["ndcg@10"] - linear["metrics"]["ndcg@10"])
-    assert (tmp_path / "page.html").read_text().count("<svg") == 3
+    assert (tmp_path / "page.html").read_text().count("<figure") == 3
 
 
 def test_no_model_sees_the_fold_that_tests_it(monkeypatch):

@@ -20,6 +20,8 @@ function button(label, action) {
   return node;
 }
 
+// Right-to-left text must not reorder what stands beside it.
+const isolated = (text) => element("bdi", "", text);
 const decimal = (value) => (value / 10000).toFixed(4);
 const text = (query) => (data.texts ?? data.ids)[query];
 const change = (query) => data.values[state.system][query] - data.values[0][query];
@@ -30,15 +32,14 @@ function columns() {
     ...(data.texts ? [{ key: "id", label: "Id", value: (query) => data.ids[query] }] : []),
     { key: "baseline", label: data.systems[0], value: (query) => data.values[0][query], number: true },
     { key: "system", label: data.systems[state.system], value: (query) => data.values[state.system][query], number: true },
-    { key: "change", label: `Change in ${data.metric}`, value: change, number: true },
+    { key: "change", label: "Change", value: change, number: true },
   ];
 }
 
 function gradeMark(grade) {
   if (grade === null) return Object.assign(element("span", "grade unjudged", "?"), { title: "Not judged" });
-  const level = grade > 0 ? grade / data.topGrade : 0;
-  const mark = element("span", level > 0.6 ? "grade strong" : "grade", String(grade));
-  mark.style.setProperty("--level", level);
+  const mark = element("span", "grade", String(grade));
+  mark.style.setProperty("--level", grade > 0 ? grade / data.topGrade : 0);
   mark.title = "Grade";
   return mark;
 }
@@ -49,8 +50,8 @@ function resultList(system, query) {
     const [id, title] = data.documents[number];
     const was = before.indexOf(number);
     const move = system === 0 || was === place ? "" : was < 0 ? "new" : `was ${was + 1}`;
-    const name = element("span", "title", title || id, " ", element("small", "", title && id));
-    return element("li", "", element("span", "rank", place + 1), gradeMark(grade), name, element("small", "", move));
+    const name = element("span", "title", isolated(title || id), " ", element("small", "", isolated(title && id)));
+    return element("li", "", element("span", "rank", place + 1), gradeMark(grade), name, element("small", "move", move));
   });
   const list = items.length ? element("ol", "", ...items) : element("p", "muted", "No hits.");
   return element("div", "", element("h3", "", data.systems[system]), list);
@@ -61,31 +62,43 @@ function toggle(opener, query) {
   const open = opener.ariaExpanded === "true";
   opener.ariaExpanded = String(!open);
   if (open) return row.nextElementSibling.remove();
-  const cell = element("td", "", element("div", "lists", resultList(0, query), resultList(state.system, query)));
+  const key = byId("marks").content.cloneNode(true);
+  const cell = element("td", "", element("div", "lists", resultList(0, query), resultList(state.system, query), key));
   cell.colSpan = row.cells.length;
   row.after(element("tr", "detail", cell));
 }
 
 function queryRow(query, opens) {
-  const name = opens ? button(text(query), () => toggle(name, query)) : element("span", "", text(query));
+  const label = isolated(text(query));
+  const name = opens ? button(label, () => toggle(name, query)) : element("span", "", label);
   if (opens) name.ariaExpanded = "false";
   const gain = change(query);
   return element(
     "tr",
     "",
     element("td", "", name),
-    ...(data.texts ? [element("td", "muted", data.ids[query])] : []),
+    ...(data.texts ? [element("td", "id muted", data.ids[query])] : []),
     element("td", "number", decimal(data.values[0][query])),
     element("td", "number", decimal(data.values[state.system][query])),
-    element("td", `number ${gain > 0 ? "better" : gain < 0 ? "worse" : "muted"}`, (gain > 0 ? "+" : "") + decimal(gain)),
+    element("td", `number change ${gain > 0 ? "better" : gain < 0 ? "worse" : "muted"}`, (gain > 0 ? "+" : "") + decimal(gain)),
   );
 }
 
-function heading({ key, label, number }) {
-  const direction = key === state.column ? -state.direction : number ? -1 : 1;
-  const cell = element("th", number ? "number" : "", button(label, () => show({ column: key, direction })));
-  if (key === state.column) cell.ariaSort = state.direction > 0 ? "ascending" : "descending";
-  return cell;
+// Headings are made once and then only relabelled, so that the one that sorted keeps the keyboard's focus.
+function heading({ key, number }) {
+  const sort = () => show({ column: key, direction: key === state.column ? -state.direction : number ? -1 : 1 });
+  return element("th", number ? "number" : key, button("", sort));
+}
+
+function relabel({ key, label }, place) {
+  const cell = byId("queries").tHead.rows[0].cells[place];
+  cell.firstChild.replaceChildren(isolated(label));
+  cell.ariaSort = key !== state.column ? null : state.direction > 0 ? "ascending" : "descending";
+}
+
+// A button that is really disabled would drop the focus.
+function turnPage(id, step) {
+  byId(id).addEventListener("click", () => byId(id).ariaDisabled === "true" || show({ start: state.start + step }));
 }
 
 function show(changes) {
@@ -99,13 +112,11 @@ function show(changes) {
     .sort((a, b) => state.direction * order(a, b) || opened.has(b) - opened.has(a));
   const page = queries.slice(state.start, state.start + PAGE);
   const [first, last, all] = [state.start + 1, state.start + page.length, queries.length].map((n) => n.toLocaleString("en"));
-  byId("queries").tHead.rows[0].replaceChildren(...columns().map(heading));
+  columns().forEach(relabel);
   byId("queries").tBodies[0].replaceChildren(...page.map((query) => queryRow(query, opened.has(query))));
-  byId("shown").textContent = page.length
-    ? `${first} to ${last} of ${all}. The biggest wins and losses open to both result lists.`
-    : "No query matches.";
-  byId("previous").disabled = state.start === 0;
-  byId("next").disabled = state.start + PAGE >= queries.length;
+  byId("shown").textContent = page.length ? `${first} to ${last} of ${all}` : "No query matches.";
+  byId("previous").ariaDisabled = String(state.start === 0);
+  byId("next").ariaDisabled = String(state.start + PAGE >= queries.length);
 }
 
 byId("system").append(...data.systems.slice(1).map((name, place) => new Option(name, place + 1)));
@@ -113,6 +124,7 @@ byId("system").addEventListener("change", (event) => show({ system: Number(event
 byId("filter").addEventListener("input", () => show({}));
 byId("wins").addEventListener("click", () => show({ column: "change", direction: -1 }));
 byId("losses").addEventListener("click", () => show({ column: "change", direction: 1 }));
-byId("previous").addEventListener("click", () => show({ start: state.start - PAGE }));
-byId("next").addEventListener("click", () => show({ start: state.start + PAGE }));
+turnPage("previous", -PAGE);
+turnPage("next", PAGE);
+byId("queries").tHead.rows[0].append(...columns().map(heading));
 show({});

@@ -39,11 +39,18 @@ function current() {
   return data.pairs.findIndex((_, place) => !done.has(place));
 }
 
+// A button that has just been disabled or hidden hands the keyboard's focus to the heading.
+function keepFocus(button) {
+  if (button.disabled || button.closest("[hidden]")) find("section:not([hidden]) h1").focus();
+}
+
 function change(next) {
+  const focused = document.activeElement;
   steps = next;
   unsaved = true;
   keep();
   show();
+  keepFocus(focused);
   scrollTo(0, 0);
 }
 
@@ -90,6 +97,7 @@ function offerEarlier() {
     download(read(key).csv, `earlier-${data.file}`);
     localStorage.setItem(key, JSON.stringify({ ...read(key), csv: "" }));
     offerEarlier();
+    keepFocus(find("#earlier button"));
   };
 }
 
