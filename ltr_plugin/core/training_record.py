@@ -116,6 +116,7 @@ class TrainingRecord(Mapping[str, Json]):
     workers: int | None = None
     tuning: TuningSummary | None = None
     estimated_ms: float | None | UnsetType = UNSET
+    first_pass_ms: float | None = None
     tradeoff: tuple[TradeoffPoint, ...] | None = None
     trade: Trade | None = None
     stored: JsonMapping = field(default_factory=dict, repr=False)

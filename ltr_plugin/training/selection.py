@@ -33,6 +33,10 @@ class Candidate:
     ms: float | None = None
     stages: int | None = None
 
+    @property
+    def label(self) -> str:
+        return f"{len(self.features)} feature{'s' * (len(self.features) != 1)}, top {self.window}"
+
 
 @dataclass(frozen=True)
 class FeatureSubset:

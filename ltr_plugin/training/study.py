@@ -88,6 +88,7 @@ class Study:
         record, ms = model.record, self._search_ms(model)
         counts = record.counts and replace(record.counts, features=len(self.data.names))
         record = replace(record, counts=counts, tuning=self.tuning, estimated_ms=ms, tradeoff=self._tradeoff(model, ms))
+        record = replace(record, first_pass_ms=self.cost_model.first_pass_ms if self.cost_model else None)
         return replace(model, record=replace(record, trade=self._trade(record) if chosen is self.knee else None))
 
     def _with_rounds(self, config: TrainingConfig, chosen: Candidate) -> TrainingConfig:
@@ -113,7 +114,7 @@ class Study:
         shown = np.linspace(0, len(self.frontier) - 1, min(len(self.frontier), _PLOTTED_CANDIDATES)).round()
         trained = Candidate(model.features, model.window, None, model.record.validation.model, ms)
         return tuple(
-            TradeoffPoint(f"{len(each.features)} features, top {each.window}", each.ms, each.ndcg, each is trained)
+            TradeoffPoint(each.label, each.ms, each.ndcg, each is trained)
             for each in [*(self.frontier[int(index)] for index in shown), trained]
         )
 

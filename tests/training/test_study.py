@@ -40,6 +40,7 @@ def test_features_that_add_nothing_are_dropped(study):
     assert {"signal", "bonus"} <= set(model.features) and len(model.features) <= 3
     assert ndcg(model, examples(seed=1, noise=3)) > 0.97
     assert b'"tradeoff"' in dump_json(model.to_dict())
+    assert 0 < model.record.first_pass_ms < min(point.ms for point in model.record.tradeoff)
 
 
 def test_the_frontier_buys_quality_with_time(study):
