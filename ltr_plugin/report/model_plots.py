@@ -51,7 +51,7 @@ def tradeoff(name: str, model: Model) -> Plot | None:
     if not points:
         return None
     metric = measured.metric if (measured := record.validation or record.curve) else "NDCG"
-    first_pass, first_pass_ms = record.validation and record.validation.first_pass, record.first_pass_ms
+    first_pass, first_pass_ms = record.validation.first_pass if record.validation else None, record.first_pass_ms
     key = [
         Key(
             str(number),

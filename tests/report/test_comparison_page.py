@@ -14,7 +14,7 @@ from ltr_plugin.evaluation import Comparison, Qrels, ResultLists, compare_runs
 from ltr_plugin.report.comparison_page import write_report
 from tests.generated_runs import generated_judgments, noisy_run
 
-MARKUP = '</script><b id="injected">$\\x$ {{1}} & 検索 بحث ' + "Unbroken" * 6
+MARKUP = '</script><b id="injected">$\\x$ {{1}} & 検索 بحث ' + "Unbroken" * 5
 RELEASED = Path(__file__).parents[1] / "released"
 RECORD = {
     "curve": {"metric": "ndcg@10", "validation": [0.5, 0.7, 0.6], "train": [0.5, 0.8, 0.9], "best": 2},
