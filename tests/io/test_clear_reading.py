@@ -40,17 +40,12 @@ def test_a_year_of_two_digits_gets_its_century(text, date):
     assert date_of(text) == date
 
 
-def test_a_year_that_could_be_in_either_century_is_refused():
-    year = datetime.now(UTC).year % 100 + 11
+@pytest.mark.parametrize(("form", "years_ahead"), [("30/12/{}", 11), ("30 Dec {} 10:00 +0100", 20)])
+def test_a_year_that_could_be_in_either_century_is_refused(form, years_ahead):
+    year = datetime.now(UTC).year % 100 + years_ahead
     with pytest.raises(InputError, match=f"row 1: .* could be in 19{year} or in 20{year}"):
-        date_of(f"31/12/{year}")
-
-
-def test_a_spelled_date_is_not_put_in_the_next_century():
-    year = datetime.now(UTC).year % 100 + 20
-    with pytest.raises(InputError, match=f"could be in 19{year} or in 20{year}"):
-        date_of(f"30 Dec {year} 10:00 +0100")
-    assert date_of(f"30 Dec 20{year} 10:00 +0100") == f"20{year}-12-30"
+        date_of(form.format(year))
+    assert date_of(form.format(2000 + year)) == f"20{year}-12-30"
 
 
 def ranklib(file, *texts):
