@@ -26,7 +26,7 @@ def even_sample(items: Sequence[T], most: int) -> list[T]:
     return list(items[:: -(-len(items) // most) or 1])
 
 
-def seen_through(write: Callable[[], R]) -> R:
+def uninterrupted(write: Callable[[], R]) -> R:
     """After Ctrl-C, a request in flight is waited for, so that it cannot land after the clean-up."""
     cleans_up = pacing.this_thread.cleans_up
 

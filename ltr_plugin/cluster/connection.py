@@ -13,7 +13,7 @@ from ltr_plugin.cluster.batches import DEFAULT_CONCURRENCY
 from ltr_plugin.cluster.engine import Engine, identify
 from ltr_plugin.cluster.pacing import Pacer
 from ltr_plugin.cluster.refusals import GuardedRoute, gave_up, never_answered, not_an_engine, refusal
-from ltr_plugin.cluster.replies import Setback
+from ltr_plugin.cluster.replies import TransientFailure
 from ltr_plugin.cluster.transport import JSON, NDJSON, NoReplyError, Transport
 from ltr_plugin.core.errors import ClusterError, InputError
 from ltr_plugin.core.files import dump_json
@@ -127,14 +127,14 @@ class Cluster:
         for attempt in self.pacer.attempts():
             self.pacer.wait(request.searches)
             reply = self._exchange(request, attempt)
-            if isinstance(reply, Setback):
-                setback = reply
+            if isinstance(reply, TransientFailure):
+                failure = reply
             elif reply is not None and request.flaw and (problem := request.flaw(reply)):
-                setback = self._flawed(str(request), reply, problem)
+                failure = self._flawed(str(request), reply, problem)
             else:
                 return reply
-            self._heed(setback, attempt)
-        raise gave_up(self.pacer.retry_seconds, str(request), setback)
+            self._slow_down(failure, attempt)
+        raise gave_up(self.pacer.retry_seconds, str(request), failure)
 
     def search(
         self,
@@ -192,8 +192,8 @@ class Cluster:
                 self.pacer.wait(size)
                 body = b"".join(_lines(searches[place]) for place in places)
                 reply = self._exchange(replace(batch, body=body), attempt)
-                if isinstance(reply, Setback):
-                    setback = reply
+                if isinstance(reply, TransientFailure):
+                    failure = reply
                 elif len(reply.get("responses", ())) != len(places):
                     raise not_an_engine(self.transport, what)
                 else:
@@ -201,19 +201,19 @@ class Cluster:
                     for place, item in zip(places, reply["responses"], strict=True):
                         answers[place] = item
                         if "error" in item:
-                            failed[place] = self._setback(what, item.get("status", 400), item)
+                            failed[place] = self._failure_to_retry(what, item.get("status", 400), item)
                         elif problem := _flaw(item, batch.flaw):
                             failed[place] = self._flawed(what, item, problem)
                     if not (places := list(failed)):
                         break
-                    setback = max(failed.values(), key=lambda each: each.overload)
-                self._heed(setback, attempt)
+                    failure = max(failed.values(), key=lambda each: each.overload)
+                self._slow_down(failure, attempt)
             else:
-                raise gave_up(self.pacer.retry_seconds, what, setback)
+                raise gave_up(self.pacer.retry_seconds, what, failure)
         return answers
 
     def _exchange(self, request: Request, attempt: int) -> Json:
-        """One try: the reply's body, None for a status in `absent`, or a Setback."""
+        """One try: the reply's body, None for a status in `absent`, or a TransientFailure."""
         what, params, absent = str(request), request.params or {}, request.absent
         body = None if request.body is None else encoded(request.body)
         content_type = NDJSON if request.route.endswith(_LINE_BY_LINE) else JSON
@@ -227,7 +227,7 @@ class Cluster:
         except NoReplyError as error:
             if not self._has_answered and (not error.connected or attempt + 1 >= _FIRST_CONTACT_TRIES):
                 raise never_answered(self.transport, error) from error
-            return Setback(str(error).rstrip("."), overload=error.timed_out)
+            return TransientFailure(str(error).rstrip("."), overload=error.timed_out)
         self._has_answered = True
         reply = replies.parsed(reply, request.shape if status < 300 else Any)
         if status < 300 and reply_shapes.is_answer(what, params, reply):
@@ -236,29 +236,33 @@ class Cluster:
             raise not_an_engine(self.transport, what, status)
         if replies.is_barred(status, reply) and (403 in absent or 404 in absent):
             return None
-        if status in absent and not replies.setback(status, reply):
+        if status in absent and not replies.transient_failure(status, reply):
             return None
         if attempt and "resource_already_exists_exception" in replies.error_types(reply):
             return {}  # the earlier try made it
-        return self._setback(what, status, reply)
+        return self._failure_to_retry(what, status, reply)
 
-    def _setback(self, what: str, status: int, reply: Json) -> Setback:
-        if not (setback := replies.setback(status, reply)):
+    def _failure_to_retry(self, what: str, status: int, reply: Json) -> TransientFailure:
+        if not (failure := replies.transient_failure(status, reply)):
             raise refusal(self.transport, what, status, reply, self._hooks.routes)
-        return setback
+        return failure
 
-    def _flawed(self, what: str, reply: Reply, problem: str) -> Setback:
+    def _flawed(self, what: str, reply: Reply, problem: str) -> TransientFailure:
         failures = replies.shard_failures(reply)
         if failures and replies.is_lasting(failures):
             raise refusal(self.transport, f"{what} on some shards", 400, failures)
-        known = replies.setback(200, failures) if failures else None
-        return replace(known, problem=problem) if known else Setback(problem, overload=bool(reply.get("timed_out")))
+        known = replies.transient_failure(200, failures) if failures else None
+        return (
+            replace(known, problem=problem)
+            if known
+            else TransientFailure(problem, overload=bool(reply.get("timed_out")))
+        )
 
-    def _heed(self, setback: Setback, attempt: int) -> None:
-        if setback.overload:
+    def _slow_down(self, failure: TransientFailure, attempt: int) -> None:
+        if failure.overload:
             self.pacer.push_back()
-        if setback.advice:
-            self.pacer.say_once(f"Waiting for the cluster. {setback.advice}")
+        if failure.advice:
+            self.pacer.say_once(f"Waiting for the cluster. {failure.advice}")
         elif attempt == _QUIET_TRIES:
             self.pacer.say_once(f"The cluster is busy or away. Retrying for up to {self.pacer.retry_seconds:g} s.")
 

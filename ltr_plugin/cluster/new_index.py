@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from ltr_plugin.cluster.batches import seen_through
+from ltr_plugin.cluster.batches import uninterrupted
 from ltr_plugin.cluster.connection import Cluster, path
 from ltr_plugin.cluster.creation import create_index
 from ltr_plugin.core.errors import ClusterError, InputError
@@ -55,13 +55,13 @@ def new_index(
             raise InputError(f"The index '{name}' was made meanwhile. Add --append or --replace.")
 
     try:
-        seen_through(create)
+        uninterrupted(create)
         target = Target(index, _loading_alias(cluster, index, f"{beside}-load"))
         yield target
         if actions := _actions(cluster, name, target, definition.get("aliases", {}), bool(old)):
             switching = bool(old)
             done_before = () if old else (404,)  # a try whose reply was lost has removed the loading alias
-            seen_through(lambda: cluster.request("POST", "/_aliases", {"actions": actions}, absent=done_before))
+            uninterrupted(lambda: cluster.request("POST", "/_aliases", {"actions": actions}, absent=done_before))
     except BaseException as error:
         # If only the reply to the switch was lost, the new index is now the only copy.
         if not (switching and index in (existing(cluster, name) or {})):

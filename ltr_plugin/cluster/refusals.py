@@ -95,6 +95,6 @@ def never_answered(transport: Transport, error: NoReplyError) -> ClusterError:
     return ClusterError(f"{error} {advice}")
 
 
-def gave_up(seconds: float, what: str, setback: replies.Setback) -> ClusterError:
-    advice = setback.advice or "Run the command again when the cluster is well, or raise --retry-seconds."
-    return ClusterError(f"Gave up on {what} after retrying for {seconds:g} s: {setback.problem}. {advice}")
+def gave_up(seconds: float, what: str, failure: replies.TransientFailure) -> ClusterError:
+    advice = failure.advice or "Run the command again when the cluster is well, or raise --retry-seconds."
+    return ClusterError(f"Gave up on {what} after retrying for {seconds:g} s: {failure.problem}. {advice}")

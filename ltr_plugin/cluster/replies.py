@@ -52,7 +52,7 @@ _LASTING_TYPES = {
 
 
 @dataclass(frozen=True)
-class Setback:
+class TransientFailure:
     """A failure that another try may not meet."""
 
     problem: str
@@ -95,16 +95,16 @@ def error_types(body: Json) -> set[str]:
     return {value for key, value in walk(error) if key == "type" and isinstance(value, str)}
 
 
-def setback(status: int, body: Json) -> Setback | None:
+def transient_failure(status: int, body: Json) -> TransientFailure | None:
     """None for a failed reply that would only fail again."""
     types, text = error_types(body), str(body)
     if "Too many dynamic script compilations" in text:
-        return Setback("the limit on script compilations is reached", advice=COMPILATION_ADVICE)
+        return TransientFailure("the limit on script compilations is reached", advice=COMPILATION_ADVICE)
     if "memory circuit is broken" in text:
-        return Setback("the LTR plugin's memory breaker is open", overload=True, advice=LTR_BREAKER_ADVICE)
+        return TransientFailure("the LTR plugin's memory breaker is open", overload=True, advice=LTR_BREAKER_ADVICE)
     overload = status == 429 or bool(types & _OVERLOAD_TYPES)
     if overload or status in PASSING_STATUSES or types & _PASSING_TYPES:
-        return Setback(f"HTTP {status}: {reason(body)}", overload)
+        return TransientFailure(f"HTTP {status}: {reason(body)}", overload)
     return None
 
 
@@ -115,7 +115,7 @@ def shard_failures(reply: JsonObject) -> JsonObject | None:
 
 
 def is_lasting(failures: JsonObject) -> bool:
-    return bool(error_types(failures) & _LASTING_TYPES) and not setback(200, failures)
+    return bool(error_types(failures) & _LASTING_TYPES) and not transient_failure(200, failures)
 
 
 def incomplete(reply: JsonObject) -> str | None:

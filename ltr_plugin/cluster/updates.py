@@ -13,7 +13,7 @@ from typing import NamedTuple
 import msgspec
 
 from ltr_plugin.cluster import replies
-from ltr_plugin.cluster.batches import seen_through
+from ltr_plugin.cluster.batches import uninterrupted
 from ltr_plugin.cluster.connection import Cluster, Reply, Request, path
 from ltr_plugin.cluster.indices import Index, describe
 from ltr_plugin.cluster.scrolling import scroll
@@ -68,7 +68,9 @@ def extend_mapping(cluster: Cluster, index: str, properties: JsonMapping, meta: 
     for name, member in describe(cluster, index).members.items():
         merged = member["mappings"].get("_meta", {}) | dict(meta)
         kept = {key: value for key, value in merged.items() if key not in meta or value is not None}
-        seen_through(partial(cluster.request, "PUT", path(name, "_mapping"), {"properties": properties, "_meta": kept}))
+        uninterrupted(
+            partial(cluster.request, "PUT", path(name, "_mapping"), {"properties": properties, "_meta": kept})
+        )
 
 
 def addresses(cluster: Cluster, index: Index, query: JsonMapping) -> Iterator[Address]:
@@ -94,7 +96,7 @@ class FieldWriter:
         """Yield, batch by batch, how many documents still existed."""
         start, count = 0, _FIRST_BATCH
         while batch := documents[start : start + count]:
-            present, size = seen_through(partial(self._write_batch, batch, change))
+            present, size = uninterrupted(partial(self._write_batch, batch, change))
             start, count = start + count, min(max(count * _BULK_BYTES // max(size, 1), 1), 2 * count, _LARGEST_BATCH)
             yield present
 

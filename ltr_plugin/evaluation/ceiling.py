@@ -22,7 +22,7 @@ class Reach:
 
 
 @dataclass(frozen=True)
-class Wanted:
+class RelevantDocs:
     """One query's relevant documents, or groups of them: the place of each in `gains`, which has the best first."""
 
     places: Mapping[str, int]
@@ -30,25 +30,25 @@ class Wanted:
     depth: int | None
 
     def among(self, doc_ids: Sequence[str]) -> np.ndarray:
-        """Each document's place, or -1 if it is not wanted."""
+        """Each document's place, or -1 if it is not relevant."""
         return np.array([self.places.get(doc_id, -1) for doc_id in doc_ids], np.int64)
 
 
-def reaches(wanted: Sequence[Wanted], places: Iterable[np.ndarray]) -> np.ndarray:
+def reaches(relevant: Sequence[RelevantDocs], places: Iterable[np.ndarray]) -> np.ndarray:
     """For each query, a row with the recall and the ceiling of the candidates at these places."""
-    found = [each.gains[np.unique(own[own >= 0])] for each, own in zip(wanted, places, strict=True)]
-    lists = found, [each.gains for each in wanted]
+    found = [each.gains[np.unique(own[own >= 0])] for each, own in zip(relevant, places, strict=True)]
+    lists = found, [each.gains for each in relevant]
     counts, totals = (np.array(list(map(len, each))) for each in lists)
     dcg, ideal = (
-        ideal_dcg(np.repeat(np.arange(len(wanted)), sizes), np.concatenate(each), len(wanted), wanted[0].depth)
+        ideal_dcg(np.repeat(np.arange(len(relevant)), sizes), np.concatenate(each), len(relevant), relevant[0].depth)
         for sizes, each in zip((counts, totals), lists, strict=True)
     )
     return np.column_stack([np.where(totals > 0, safe_divide(counts, totals), np.nan), safe_divide(dcg, ideal)])
 
 
-def wanted_in(
+def relevant_docs_in(
     judgments: pd.DataFrame, metric: Metric, groups: Groups | None, found: Sequence[str]
-) -> dict[str, Wanted]:
+) -> dict[str, RelevantDocs]:
     """By query id. Where hits are collapsed, any of the `found` documents stands for its group, at its best grade."""
     relevant = judgments[judgments["relevance"] > 0]
     group_of: dict[str, str] = {}
@@ -63,7 +63,7 @@ def wanted_in(
     for query_id, doc_id, grade in zip(ordered["query_id"], ordered["doc_id"], ordered["relevance"], strict=True):
         best[query_id].setdefault(group_of.get(doc_id) or doc_id, grade)
     return {
-        query_id: Wanted(
+        query_id: RelevantDocs(
             {doc_id: place for place, name in enumerate(grades) for doc_id in members.get(name, [name])},
             gains(np.array(list(grades.values())), metric.name == "ndcg_exp"),
             metric.depth,
@@ -72,9 +72,9 @@ def wanted_in(
     }
 
 
-def mean_reach(source: str, wanted: Sequence[Wanted], doc_ids: Iterable[Sequence[str]]) -> Reach:
+def mean_reach(source: str, relevant: Sequence[RelevantDocs], doc_ids: Iterable[Sequence[str]]) -> Reach:
     """Of these candidates for each query."""
-    recalls, ceilings = reaches(wanted, map(Wanted.among, wanted, doc_ids)).T
+    recalls, ceilings = reaches(relevant, map(RelevantDocs.among, relevant, doc_ids)).T
     recalls = recalls[~np.isnan(recalls)]
     return Reach(source, float(recalls.mean()) if len(recalls) else 0.0, float(ceilings.mean()))
 
@@ -83,7 +83,7 @@ def mean_reach(source: str, wanted: Sequence[Wanted], doc_ids: Iterable[Sequence
 class Offer:
     """A source that `--widen` considered. `recall` and `gain`, which it adds to the ceiling, are on validation.
 
-    `to_rate` has the query and document ids of hits whose grades would tell whether it pays.
+    `to_rate` has the query and document ids of hits whose grades would tell whether it helps.
     """
 
     source: str

@@ -62,7 +62,7 @@ _KEYS = {
         str | float, "text or a weight", "Unjudged hits in training: auto (by the judgments), lowest, drop or a weight."
     ),
     "candidates": _Key(int, _WHOLE, "First-pass hits to log: the widest window. null is 100, or more with collapse."),
-    "widen": _Key(bool, _FLAG, "Add the sources of candidates that pay: nearest vectors, past queries, misspellings."),
+    "widen": _Key(bool, _FLAG, "Add the sources of candidates that help: nearest vectors, past queries, misspellings."),
     "past_queries": _Key(bool, _FLAG, "Write the judged queries to the index, as hashes, and add features for them."),
     "metric": _Key(str, "text", "ndcg@K or ndcg_exp@K, to train and test on."),
     "split": _Key(str, "text", "Hold out random queries (query) or the latest (time)."),

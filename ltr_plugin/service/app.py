@@ -63,9 +63,9 @@ class Service:
             reference, params = await reading.template_call(request, headers, self._seconds)
             served = await self._names.find(reference, index, self._seconds)
             name, version = served.version.name, served.version.id
-            wanted = served.reader.wanted(params, index)
-            version = served.meant_for(wanted.user)
-            answer = await self._searcher.search(served, wanted, call)
+            parsed = served.reader.parse(params, index)
+            version = served.meant_for(parsed.user)
+            answer = await self._searcher.search(served, parsed, call)
         except (Exception, asyncio.CancelledError) as error:
             refusal = _as_refusal(error)
             if failed := refusal.status >= 500:

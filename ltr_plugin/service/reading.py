@@ -27,7 +27,7 @@ _GZIP = zlib.MAX_WBITS | 16
 
 
 @dataclass(frozen=True, slots=True)
-class Wanted:
+class SearchRequest:
     """`page` is what a ranker's `search` takes: the text, the parameters, the size, the start and `source`."""
 
     page: tuple[str, JsonMapping, int, int, bool]
@@ -48,7 +48,7 @@ class Reader:
         self._texts = {name for each in every for name, structured in each.parameters.items() if not structured}
         self._unquoted = {name for each in every for name in unquoted_parameters(each)}
 
-    def wanted(self, params: JsonMapping, index: str) -> Wanted:
+    def parse(self, params: JsonMapping, index: str) -> SearchRequest:
         refuse_lookups(params, index, self._unquoted)
         if OWN_QUERY in params:
             raise bad_request(f"'{OWN_QUERY}' is only for rendering a template, which the cluster itself does.")
@@ -62,7 +62,7 @@ class Reader:
             self._number(params, FROM),
             mustache.is_absent(params.get(IDS_ONLY)),
         )
-        return Wanted(page, str(user) if type(user) in (str, int) and user != "" else None)
+        return SearchRequest(page, str(user) if type(user) in (str, int) and user != "" else None)
 
     def _given(self, params: JsonMapping, name: str) -> Json:
         return next((params[each] for each in self._names[name] if params.get(each) not in (None, "")), None)

@@ -9,7 +9,7 @@ import msgspec
 from ltr_plugin.cluster.connection import Reply
 from ltr_plugin.core.errors import ClusterError, InputError
 from ltr_plugin.core.experiment import FALLBACK, FIRST_PASS_ARM, MARKS
-from ltr_plugin.service.reading import Wanted
+from ltr_plugin.service.reading import SearchRequest
 from ltr_plugin.service.refusals import EngineRefusal, Refusal, bad_request, kind_of
 from ltr_plugin.service.served import MOST_IN_FLIGHT, Served
 from ltr_plugin.service.settings import Settings
@@ -38,41 +38,41 @@ class Searcher:
         self._deadline, self._timeout, self._threads = settings.deadline_ms / 1000, settings.timeout_seconds, threads
         self._places = asyncio.Semaphore(2 * MOST_IN_FLIGHT)
 
-    async def search(self, served: Served, wanted: Wanted, call: Call) -> Answer:
+    async def search(self, served: Served, request: SearchRequest, call: Call) -> Answer:
         """A fault of the caller's fails the first pass too, whose error is then the reply."""
         if not served.ranker:
-            return await self._fall_back(served, served.first_pass, wanted, call, NO_MODEL, "")
+            return await self._fall_back(served, served.first_pass, request, call, NO_MODEL, "")
         try:
             async with asyncio.timeout(self._deadline):
-                return await self._with_model(served, served.ranker, wanted, call)
+                return await self._with_model(served, served.ranker, request, call)
         except Exception as error:
             if isinstance(error, Refusal) and error.status == 401:
                 raise
             reason, cause = DEADLINE if isinstance(error, TimeoutError) else ERROR, kind_of(error)
         if served.encoders and not call.reached:
-            return await self._fall_back(served, served.words, wanted, call, EMBEDDING, cause)
-        return await self._fall_back(served, served.first_pass, wanted, call, reason, cause)
+            return await self._fall_back(served, served.words, request, call, EMBEDDING, cause)
+        return await self._fall_back(served, served.first_pass, request, call, reason, cause)
 
-    async def _with_model(self, served: Served, ranker: Ranker, wanted: Wanted, call: Call) -> Answer:
+    async def _with_model(self, served: Served, ranker: Ranker, request: SearchRequest, call: Call) -> Answer:
         """A search that needs nothing but its template, and so nothing that blocks, stays on the event loop."""
-        is_plain = not (ranker.steps or ranker.inputs.encoders or served.arms and served.arms.includes(wanted.user))
+        is_plain = not (ranker.steps or ranker.inputs.encoders or served.arms and served.arms.includes(request.user))
         if is_plain and isinstance(template := ranker.fetch, StoredTemplate) and not template.instead:
-            body = template.body(ranker.page(*wanted.page))
+            body = template.body(ranker.page(*request.page))
             async with served.places:
                 if reply := await self._cluster.call_template(call, body):
                     return Answer(reply, served.version.id)
-        work = partial(on_behalf, call, partial(_through_steps, served, ranker, wanted, call))
+        work = partial(on_behalf, call, partial(_through_steps, served, ranker, request, call))
         return await self._threads.run(work, served.places)
 
     async def _fall_back(
-        self, served: Served, ranker: Ranker, wanted: Wanted, call: Call, reason: str, cause: str
+        self, served: Served, ranker: Ranker, request: SearchRequest, call: Call, reason: str, cause: str
     ) -> Answer:
         """Where shards fail even the first pass, the caller gets the rest, as from the engine."""
         call = replace(call, takes_partial=True, reached=False)
-        marks = served.arms.marks(wanted.user) if served.arms else {}
+        marks = served.arms.marks(request.user) if served.arms else {}
 
         def search() -> bytes:
-            reply = ranker.search(*wanted.page).reply | {MARKS: {**marks, FALLBACK: True, "reason": reason}}
+            reply = ranker.search(*request.page).reply | {MARKS: {**marks, FALLBACK: True, "reason": reason}}
             return _as_templates_reply(reply, FIRST_PASS_ARM, ranker)
 
         try:
@@ -92,11 +92,11 @@ class Searcher:
         return Answer(body, FIRST_PASS_ARM, reason, cause)
 
 
-def _through_steps(served: Served, ranker: Ranker, wanted: Wanted, call: Call) -> Answer:
-    if served.arms and served.arms.includes(wanted.user):
-        hits = served.arms.search(*wanted.page, user=wanted.user)
+def _through_steps(served: Served, ranker: Ranker, request: SearchRequest, call: Call) -> Answer:
+    if served.arms and served.arms.includes(request.user):
+        hits = served.arms.search(*request.page, user=request.user)
     else:
-        hits = ranker.search(*wanted.page)
+        hits = ranker.search(*request.page)
         if not ranker.steps and isinstance(ranker.fetch, StoredTemplate):
             return Answer(call.last_reply, served.version.id)
     version = hits.version or FIRST_PASS_ARM

@@ -57,7 +57,7 @@ def on_behalf(call: Call | None, work: Callable[[], T]) -> T:
         _call.reset(token)
 
 
-class _Unhurried(Pacer):
+class _PacerWithoutBackoff(Pacer):
     """Callers set the pace. One refusal must not put everyone's searches in single file."""
 
     def push_back(self) -> None:
@@ -67,7 +67,9 @@ class _Unhurried(Pacer):
 class Upstream(Cluster):
     def __init__(self, settings: Settings) -> None:
         own = settings.connect(timeout_seconds=settings.timeout_seconds)
-        super().__init__(own.transport, own.requested_backend, own.store, _Unhurried(0, own.pacer.rate), HOOKS)
+        super().__init__(
+            own.transport, own.requested_backend, own.store, _PacerWithoutBackoff(0, own.pacer.rate), HOOKS
+        )
         assert isinstance(own.transport, UrlTransport)
         self._callers = own.transport.without_credentials() if settings.pass_credentials else own.transport
         self._direct = DirectClient(self._callers.endpoints)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from ltr_plugin.cluster import indices, records, scripts
-from ltr_plugin.cluster.batches import seen_through
+from ltr_plugin.cluster.batches import uninterrupted
 from ltr_plugin.cluster.connection import Cluster
 from ltr_plugin.cluster.warming import warm
 from ltr_plugin.core.errors import ClusterError, LtrError, UnsupportedError
@@ -73,9 +73,9 @@ def make_live(
             raise LtrError(f"{version.id} was not made live: someone else changed the live version meanwhile.")
         on_its_way = True
         if source:
-            seen_through(partial(scripts.put_template, cluster, name, source))
+            uninterrupted(partial(scripts.put_template, cluster, name, source))
         else:
-            seen_through(partial(records.put, cluster, name, {"history": numbers}))
+            uninterrupted(partial(records.put, cluster, name, {"history": numbers}))
         on_its_way = False
         changes += 1
         _undo_removal(cluster, version, model, index)

@@ -11,7 +11,7 @@ import pandas as pd
 from ltr_plugin.backends import backend_of
 from ltr_plugin.backends.long_queries import with_room_for_queries
 from ltr_plugin.cluster import indices, scripts
-from ltr_plugin.cluster.batches import seen_through
+from ltr_plugin.cluster.batches import uninterrupted
 from ltr_plugin.cluster.connection import Cluster
 from ltr_plugin.core import click_fields, past_fields, progress
 from ltr_plugin.core.errors import InputError, LtrError, UnsupportedError, VerificationError
@@ -102,16 +102,16 @@ def upload(
     served: list[int] | None = None
     try:
         with progress.task("Uploading and checking the model"):
-            version = draft = seen_through(partial(versions.reserve, cluster, draft))
-            seen_through(partial(parts.store, cluster, version, plan))
+            version = draft = uninterrupted(partial(versions.reserve, cluster, draft))
+            uninterrupted(partial(parts.store, cluster, version, plan))
             if version.template:
-                seen_through(partial(scripts.put_template, cluster, version.id, version.template))
+                uninterrupted(partial(scripts.put_template, cluster, version.id, version.template))
             parts.compile_template(cluster, version, model)
             check = check_version(cluster, version, model)
             if check.problems:
                 raise VerificationError(_refusal(cluster, model, check))
         version = replace(version, state=versions.VERIFIED)
-        seen_through(partial(versions.save, cluster, version, model))
+        uninterrupted(partial(versions.save, cluster, version, model))
         live_number = live.live_number(cluster, name)
         if live_number is None and first_goes_live and not experiments.holding(cluster, name):
             served = history.copied(cluster, name)

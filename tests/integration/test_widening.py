@@ -190,11 +190,11 @@ def test_a_shallow_pool_cannot_tell_and_asks_for_ratings(engine, index):
     pool = judgments_of(named=1, noise=0)
     setup = Setup("x", index, pool, first_pass=FirstPass.from_dict(IN_SHOP), featureset=features(words=WORDS))
     same, (vectors, *_) = widen(setup, engine, indices.describe(engine, index), pool, None)
-    assert same is setup and "not known whether it pays" in vectors.reason
+    assert same is setup and "not known whether it helps" in vectors.reason
     assert {("q1", "1-a-synonym"), ("q1", "1-a-dear")} <= set(vectors.to_rate)
 
 
-def test_run_keeps_what_pays_and_the_users_search(url, engine, index, name, tmp_path, few_rounds):
+def test_run_keeps_what_helps_and_the_users_search(url, engine, index, name, tmp_path, few_rounds):
     judgments_of(named=1, synonym=1, dear=1, noise=0).to_csv(tmp_path / "judgments.csv", index=False)
     (tmp_path / "search.mustache").write_text(SEARCH)
     write_featureset(features(words=WORDS), tmp_path / "features.yaml")

@@ -35,7 +35,7 @@ LOOKUPS = [
 
 def status(**params):
     try:
-        READER.wanted(params, "shop")
+        READER.parse(params, "shop")
     except Refusal as refusal:
         return refusal.status
     return 200

@@ -18,7 +18,7 @@ from ltr_plugin.core.frames import parameter_columns, queries_of, require_column
 from ltr_plugin.core.progress import log
 from ltr_plugin.evaluation.pooling import READING_AIDS
 from ltr_plugin.io.text import whole_text
-from ltr_plugin.judgments.language_model.asking import Asker, Limits
+from ltr_plugin.judgments.language_model.asking import EndpointGrader, Limits
 from ltr_plugin.judgments.language_model.endpoint import MAX_CONCURRENCY, ChatEndpoint
 from ltr_plugin.judgments.language_model.rubric import DEFAULT_SCALE, Rubric, parse_scale, question
 from ltr_plugin.judgments.model_grades import kept_scores
@@ -65,8 +65,8 @@ class LanguageModel:
         endpoint = ChatEndpoint(self._options["endpoint"] or "", self._model, rubric.schema)
         identity = dump_json([endpoint.address.host, self._model, rubric.preamble]).decode()
         with closing(endpoint), kept_scores(kept, identity) as cache:
-            asker = Asker(endpoint, rubric, cache, questions.tolist())
-            usage = asker.usage
+            grader = EndpointGrader(endpoint, rubric, cache, questions.tolist())
+            usage = grader.usage
             log.info(
                 f"To send to {self._model} at {usage.endpoint}: {usage.planned:,} pairs, about "
                 f"{usage.estimated_tokens:,} tokens, with each document's {', '.join(self._fields)}. "
@@ -77,9 +77,9 @@ class LanguageModel:
             if self._options.get("dry_run"):
                 usage.stopped_by = "--dry-run"
             else:
-                asker.ask(limits)
-        reached = questions.isin(list(asker.grades))
-        rows = pairs.loc[questions.index[reached]].assign(relevance=questions.map(asker.grades).astype(float))
+                grader.grade_all(limits)
+        reached = questions.isin(list(grader.grades))
+        rows = pairs.loc[questions.index[reached]].assign(relevance=questions.map(grader.grades).astype(float))
         waiting = questions.index if self._options.get("dry_run") else questions.index[~reached]
         return Grades(rows, self._model, self._fields, cache.reused, pairs["query_id"][waiting].nunique(), usage)
 

@@ -16,7 +16,7 @@ from ltr_plugin.core.json_types import Json
 from ltr_plugin.core.metrics import Metric
 from ltr_plugin.core.model import Model
 from ltr_plugin.core.sources import OWN_SEARCH, Source
-from ltr_plugin.evaluation.ceiling import Candidates, Offer, Wanted, mean_reach, wanted_in
+from ltr_plugin.evaluation.ceiling import Candidates, Offer, RelevantDocs, mean_reach, relevant_docs_in
 from ltr_plugin.features.widening.sharing import Hits
 from ltr_plugin.serving.ranker import Ranker
 
@@ -40,13 +40,13 @@ class SourceSearch:
     def alone(self, source: Source, bounds: Sequence[Json]) -> FirstPass:
         return replace(self.first_pass, query=NONE, plain=self.first_pass.body, sources=(source,), bounds=bounds)
 
-    def wanted(
+    def relevant_docs(
         self, judgments: pd.DataFrame, metric: str, queries: Sequence[Query], lists: Sequence[Sequence[Hits]]
-    ) -> list[Wanted]:
+    ) -> list[RelevantDocs]:
         groups = groups_in(self.cluster, self.index, self.first_pass)
         found = {doc_id for each in lists for hits in each for doc_id in hits} if groups else ()
-        wanted = wanted_in(judgments, Metric.parse(metric), groups, list(found))
-        return [wanted[query.id] for query in queries]
+        relevant = relevant_docs_in(judgments, Metric.parse(metric), groups, list(found))
+        return [relevant[query.id] for query in queries]
 
 
 def measure_candidates(
@@ -64,9 +64,9 @@ def measure_candidates(
     parts = {source.name: search.alone(source, first_pass.bounds) for source in first_pass.sources}
     parts |= {"": first_pass} if first_pass.added else {}
     lists = [_by_query(own_run, queries), *(search.hits(each, queries, model.window) for each in parts.values())]
-    wanted = search.wanted(judgments, metric, queries, lists)
+    relevant = search.relevant_docs(judgments, metric, queries, lists)
     reaches = [
-        mean_reach(name, wanted, map(list, each)) for name, each in zip([OWN_SEARCH, *parts], lists, strict=True)
+        mean_reach(name, relevant, map(list, each)) for name, each in zip([OWN_SEARCH, *parts], lists, strict=True)
     ]
     served, sources = reaches[-1 if first_pass.added else 0], [each for each in reaches if each.source]
     chosen = Metric.parse(metric)

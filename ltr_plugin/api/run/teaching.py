@@ -30,7 +30,7 @@ def offer_teaching_pairs(
     searcher = Searcher(judged, examples=drafts / EXAMPLES, index=origin.index, cluster=cluster)
     parts = [searcher.judged.numbered(of_sources)] if of_sources else []
     if teaches:
-        # What the model would lift from beyond its window tells the next run whether a wider one pays.
+        # What the model would lift from beyond its window tells the next run whether a wider one helps.
         widest = replace(model, window=max(model.window, origin.candidates))
         systems = searcher.open({"model": widest, FIRST_PASS: FIRST_PASS})
         parts.append(unjudged_pairs(searcher, systems, DEEPEST).head(USUAL_PAIRS))

@@ -1,4 +1,4 @@
-"""`run --widen`: measuring the sources that the index offers, and adding those that pay."""
+"""`run --widen`: measuring the sources that the index offers, and adding those that help."""
 
 import random
 import string
@@ -30,7 +30,7 @@ from ltr_plugin.features.costs import measure_costs
 from ltr_plugin.features.encoders import with_encoders
 from ltr_plugin.features.past_queries import PastQueries
 from ltr_plugin.features.suggest.vectors import PARAMETER
-from ltr_plugin.features.widening.offers import Offers, Possible
+from ltr_plugin.features.widening.offers import Offers, ProposedSource
 from ltr_plugin.features.widening.sharing import Sampled, choose_sources, score_at
 from ltr_plugin.features.widening.unrated import with_pairs_to_rate
 from ltr_plugin.features.window_shares import with_shares
@@ -50,7 +50,7 @@ def check_can_widen(first_pass: FirstPass, declared: FeatureSet, judgments: pd.D
 def widen(
     setup: Setup, cluster: Cluster, index: Index, judgments: pd.DataFrame, past: PastQueries | None
 ) -> tuple[Setup, list[Offer]]:
-    """The set-up with the sources that pay on these judgments, and with features for them. Save it before this."""
+    """The set-up with the sources that help on these judgments, and with features for them. Save it before this."""
     assert setup.first_pass and setup.featureset
     own, judgments = setup.first_pass.unwidened, judgments[judgments["query"] != ""]
     if judgments.empty:
@@ -68,10 +68,12 @@ def widen(
 
     log.info("Measuring sources of candidates on %s queries.", f"{len(queries):,}")
     offered = list(offers.all(past))
-    tried = [_sampled(search, offers, each, queries, depth) if isinstance(each, Possible) else each for each in offered]
+    tried = [
+        _sampled(search, offers, each, queries, depth) if isinstance(each, ProposedSource) else each for each in offered
+    ]
     sampled, own_hits = [each for each in tried if isinstance(each, Sampled)], search.hits(own, queries, depth)
-    wanted = search.wanted(judgments, setup.metric, queries, [own_hits, *(each.hits for each in sampled)])
-    kept, measured = choose_sources(own_hits, sampled, wanted, window)
+    relevant = search.relevant_docs(judgments, setup.metric, queries, [own_hits, *(each.hits for each in sampled)])
+    kept, measured = choose_sources(own_hits, sampled, relevant, window)
     windows = [(query.id, dict(islice(hits.items(), window))) for query, hits in zip(queries, own_hits, strict=True)]
     measured = with_pairs_to_rate(measured, sampled, windows, judgments)
     if kept and (limit := Budget.of(setup.latency_budget)):
@@ -82,30 +84,30 @@ def widen(
         replace(each, kept=False, reason=slow) if each.kept and each.source not in names else each for each in measured
     ]
     for each in offered:
-        if isinstance(each, Possible) and each.source.name in names:
+        if isinstance(each, ProposedSource) and each.source.name in names:
             featureset = _with_feature(featureset, each)
     widened = replace(setup, first_pass=own.widened(kept, offers.bounds), featureset=featureset)
     return widened if kept else setup, [*measured, *(each for each in tried if isinstance(each, Offer))]
 
 
 def _sampled(
-    search: SourceSearch, offers: Offers, possible: Possible, queries: Sequence[Query], depth: int
+    search: SourceSearch, offers: Offers, proposed: ProposedSource, queries: Sequence[Query], depth: int
 ) -> Sampled | Offer:
-    source, noise = possible.source, 0.0
+    source, noise = proposed.source, 0.0
     # A similarity is cut at a floor by a script, so this also tries whether the cluster runs one.
-    trial = replace(source, shift=1e-9) if possible.similarity else source
+    trial = replace(source, shift=1e-9) if proposed.similarity else source
     try:
         hits = search.hits(search.alone(trial, offers.bounds), queries, depth)
     except ClusterError as error:
         if error.status != 400:
             raise
         return Offer(source.name, False, f"the cluster refuses its query ({error})")
-    if possible.similarity:
+    if proposed.similarity:
         usual, share = even_sample(queries, _NOISE_QUERIES), _NONSENSE_SHARE if source.encoders else _USUAL_SHARE
         rank = int(np.clip(offers.documents * share, 1, offers.window))
         found = search.hits(search.alone(source, ()), _nonsense(usual, source) if source.encoders else usual, rank)
         noise = float(np.median([score_at(list(each.values()), rank) for each in found]))
-    return Sampled(source, hits, possible.similarity, noise)
+    return Sampled(source, hits, proposed.similarity, noise)
 
 
 def _affordable(offers: Offers, sources: Sequence[Source], queries: Sequence[Query], budget: Budget) -> list[Source]:
@@ -133,8 +135,8 @@ def _nonsense(queries: Sequence[Query], source: Source) -> list[Query]:
     return made
 
 
-def _with_feature(featureset: FeatureSet, possible: Possible) -> FeatureSet:
-    if not (feature := possible.feature) or feature.name in featureset.names:
+def _with_feature(featureset: FeatureSet, proposed: ProposedSource) -> FeatureSet:
+    if not (feature := proposed.feature) or feature.name in featureset.names:
         return featureset
-    encoders = {**possible.source.encoders, **featureset.encoders}
+    encoders = {**proposed.source.encoders, **featureset.encoders}
     return replace(featureset, features=(*featureset.features, feature), encoders=encoders)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from ltr_plugin.cluster.batches import seen_through
+from ltr_plugin.cluster.batches import uninterrupted
 from ltr_plugin.cluster.connection import Cluster, path
 from ltr_plugin.cluster.dated_ids import dated_id
 from ltr_plugin.core.errors import ClusterError
@@ -30,7 +30,7 @@ def temporary_featureset(cluster: Cluster, features: Sequence[JsonMapping]) -> I
     """Store the features for the length of the block, and give the set's name."""
     name = dated_id(TEMPORARY_PREFIX)
     try:
-        seen_through(partial(put_featureset, cluster, name, features))
+        uninterrupted(partial(put_featureset, cluster, name, features))
         yield name
     except BaseException:
         # The cluster may be gone; what is then left behind is small and unused.

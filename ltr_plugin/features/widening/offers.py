@@ -36,7 +36,7 @@ _FUZZY_FIELDS, _FUZZY_WORDS, _TOKENS_A_WORD = 3, 6, 1.5
 
 
 @dataclass(frozen=True)
-class Possible:
+class ProposedSource:
     """A source, and a feature by which a model can judge what it finds, if the feature set has none."""
 
     source: Source
@@ -73,7 +73,7 @@ class Offers:
             guards = InQuery(self.window, None, words, counters_for(self.budget, texts)).length_guards
         return [*[counted_alone(filters)] * (filters != ALL), *guards]
 
-    def all(self, past: PastQueries | None) -> Iterator[Possible | Offer]:
+    def all(self, past: PastQueries | None) -> Iterator[ProposedSource | Offer]:
         """An Offer says why a source is left out."""
         fields = list(vector_fields(self.budget.index).values())
         if not fields:
@@ -83,7 +83,7 @@ class Offers:
         yield from self._past_queries(past) if past else [Offer(PAST_QUERIES, False, "this needs --past-queries")]
         yield self._misspellings()
 
-    def _vectors(self, field: VectorField, name: str, place: int) -> Possible | Offer:
+    def _vectors(self, field: VectorField, name: str, place: int) -> ProposedSource | Offer:
         featureset, feature = self.featureset, None
         if self.budget.index.fields[field.name].nested:
             return Offer(name, False, "the field is nested")
@@ -107,19 +107,21 @@ class Offers:
             feature = Feature(f"vector_{place + 1}_cosine", similarity(field, parameter))
         filters = [self._split[0]] if field.has_graph and self._split[0] != ALL else []
         query = nearest(field, parameter, self.window, filters)
-        return Possible(Source(name, query, encoders={parameter: model} if model else {}), feature, similarity=True)
+        return ProposedSource(
+            Source(name, query, encoders={parameter: model} if model else {}), feature, similarity=True
+        )
 
-    def _past_queries(self, past: PastQueries) -> Iterator[Possible]:
-        yield Possible(Source(PAST_QUERIES, past_fields.good_match(past.key), defaults=past_fields.DEFAULTS))
+    def _past_queries(self, past: PastQueries) -> Iterator[ProposedSource]:
+        yield ProposedSource(Source(PAST_QUERIES, past_fields.good_match(past.key), defaults=past_fields.DEFAULTS))
         if past.vector and len(past.values) <= MOST_FOR_EXACT_SEARCH:
             parameter, size = past.vector
             query = given_vector(parameter, past_fields.near_match(past.key, parameter, size))
             encoders = {name: model for name, model in self.featureset.encoders.items() if name == parameter}
-            yield Possible(
+            yield ProposedSource(
                 Source(NEAR_QUERIES, query, encoders=encoders, defaults=past_fields.DEFAULTS), similarity=True
             )
 
-    def _misspellings(self) -> Possible | Offer:
+    def _misspellings(self) -> ProposedSource | Offer:
         """It asks for as many of the words as the user's search does."""
         matching = self._split[1]
         if not (fields := self._fuzzy_fields(matching)):
@@ -135,7 +137,7 @@ class Offers:
         feature = Feature("misspellings", strict.within(_FUZZY_WORDS))
         if self.budget.share(self.first_pass.text + feature.text, _FUZZY_WORDS) > 1:
             return Offer(MISSPELLINGS, False, "the first pass leaves too little of the engine's limit on clauses")
-        return Possible(Source(MISSPELLINGS, strict.within(_FUZZY_WORDS)), feature)
+        return ProposedSource(Source(MISSPELLINGS, strict.within(_FUZZY_WORDS)), feature)
 
     def _fuzzy_fields(self, matching: Sequence[JsonObject]) -> list[str]:
         index = self.budget.index

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ltr_plugin.core.sources import Source
-from ltr_plugin.evaluation.ceiling import Offer, Wanted, mean_reach, reaches
+from ltr_plugin.evaluation.ceiling import Offer, RelevantDocs, mean_reach, reaches
 
 Hits = Mapping[str, float]
 """One query's top hits by one source, best first, with their scores."""
@@ -34,10 +34,12 @@ class Sampled:
 class _Replay:
     """Each query's hits by the user's search and by every source, with a row of scores for each; NaN is no hit."""
 
-    def __init__(self, own: Sequence[Hits], sampled: Sequence[Sampled], wanted: Sequence[Wanted], window: int) -> None:
+    def __init__(
+        self, own: Sequence[Hits], sampled: Sequence[Sampled], relevant: Sequence[RelevantDocs], window: int
+    ) -> None:
         self._rows = {each.source.name: row for row, each in enumerate(sampled, 1)}
-        self._window, self._wanted, self._queries = window, wanted, []
-        for query, *lists in zip(wanted, own, *(each.hits for each in sampled), strict=True):
+        self._window, self._relevant, self._queries = window, relevant, []
+        for query, *lists in zip(relevant, own, *(each.hits for each in sampled), strict=True):
             doc_ids = list({doc_id: None for hits in lists for doc_id in hits})
             scores = np.array([[hits.get(doc_id, np.nan) for doc_id in doc_ids] for hits in lists])
             self._queries.append((query.among(doc_ids), scores))
@@ -52,14 +54,14 @@ class _Replay:
             matches = np.flatnonzero(~np.isnan(parts).all(axis=0))
             top = np.argsort(-np.nansum(parts, axis=0)[matches], kind="stable")[: self._window]
             found.append(places[matches[top]])
-        return reaches(self._wanted, found)
+        return reaches(self._relevant, found)
 
 
 def choose_sources(
-    own: Sequence[Hits], sampled: Sequence[Sampled], wanted: Sequence[Wanted], window: int
+    own: Sequence[Hits], sampled: Sequence[Sampled], relevant: Sequence[RelevantDocs], window: int
 ) -> tuple[list[Source], list[Offer]]:
     """Adds the source that raises the ceiling most, for as long as one raises it by more than chance would."""
-    replay, kept, offers = _Replay(own, sampled, wanted, window), list[Source](), dict[str, Offer]()
+    replay, kept, offers = _Replay(own, sampled, relevant, window), list[Source](), dict[str, Offer]()
     left, ceilings = list(sampled), replay.reaches([])[:, 1]
     while left:
         trials = []
@@ -67,25 +69,25 @@ def choose_sources(
             forms = [(form, replay.reaches([*kept, form])[:, 1] - ceilings) for form in _forms(each, own, window)]
             most = max(gain.mean() for _, gain in forms)
             form, gain = next(pair for pair in forms if pair[1].mean() >= most - min(_LEAST_GAIN, abs(most) / 10))
-            offers[form.name] = _offer(each, gain, wanted, window)
+            offers[form.name] = _offer(each, gain, relevant, window)
             trials.append((each, form, gain))
-        if not (paying := [trial for trial in trials if _pays(trial[2])]):
+        if not (helpful := [trial for trial in trials if _is_clear_gain(trial[2])]):
             break
-        each, form, gain = max(paying, key=lambda trial: trial[2].mean())
+        each, form, gain = max(helpful, key=lambda trial: trial[2].mean())
         kept, ceilings, left = [*kept, form], ceilings + gain, [other for other in left if other is not each]
     return kept, list(offers.values())
 
 
-def _pays(gains: np.ndarray) -> bool:
+def _is_clear_gain(gains: np.ndarray) -> bool:
     return bool(gains.mean() >= max(_LEAST_GAIN, _LEAST_ERRORS * gains.std() / np.sqrt(len(gains))))
 
 
-def _offer(sampled: Sampled, gains: np.ndarray, wanted: Sequence[Wanted], window: int) -> Offer:
-    alone = mean_reach(sampled.source.name, wanted, (list(hits)[:window] for hits in sampled.hits))
-    name, gain, pays = sampled.source.name, float(gains.mean()), _pays(gains)
+def _offer(sampled: Sampled, gains: np.ndarray, relevant: Sequence[RelevantDocs], window: int) -> Offer:
+    alone = mean_reach(sampled.source.name, relevant, (list(hits)[:window] for hits in sampled.hits))
+    name, gain, helps = sampled.source.name, float(gains.mean()), _is_clear_gain(gains)
     reason = f"on {len(gains):,} validation queries it changes the best NDCG that the candidates allow by {gain:+.3f}"
-    reason += "" if pays else ", which is too little to count on" if gain >= _LEAST_GAIN / 4 else ""
-    return Offer(name, pays, reason, alone.recall, gain)
+    reason += "" if helps else ", which is too little to count on" if gain >= _LEAST_GAIN / 4 else ""
+    return Offer(name, helps, reason, alone.recall, gain)
 
 
 def _forms(sampled: Sampled, own: Sequence[Hits], window: int) -> Iterator[Source]:

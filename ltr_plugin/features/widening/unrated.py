@@ -34,7 +34,7 @@ def with_pairs_to_rate(
         if offer.kept or len(new) - len(unjudged) >= min(_ENOUGH_JUDGED, len(unjudged)):
             return offer
         reason = (
-            f"{len(unjudged):,} of its {len(new):,} best new hits have no grade, so it is not known whether it pays"
+            f"{len(unjudged):,} of its {len(new):,} best new hits have no grade, so it is not known whether it helps"
         )
         return replace(offer, reason=reason, gain=None, to_rate=tuple(unjudged[:_TO_RATE]))
 

@@ -40,24 +40,24 @@ class Usage:
     stopped_by: str | None = None
 
 
-class Asker:
+class EndpointGrader:
     """`grades` holds the answer to each question so far: None where the reply had no grade."""
 
     def __init__(self, endpoint: ChatEndpoint, rubric: Rubric, cache: ScoreCache, questions: Sequence[str]) -> None:
         self._endpoint, self._rubric, self._cache = endpoint, rubric, cache
         self.grades = cache.known("", questions)
-        cache.reused += sum(asked in self.grades for asked in questions)
-        self._waiting = [asked for asked in dict.fromkeys(questions) if asked not in self.grades]
+        cache.reused += sum(question in self.grades for question in questions)
+        self._waiting = [question for question in dict.fromkeys(questions) if question not in self.grades]
         self.usage = Usage(endpoint.url, rubric.scale, len(self._waiting), sum(map(rubric.tokens, self._waiting)))
 
-    def ask(self, limits: Limits) -> None:
+    def grade_all(self, limits: Limits) -> None:
         has_grade, unreadable = any(grade is not None for grade in self.grades.values()), []
-        replies = in_order(self._ask, self._allowed(limits), limits.concurrency, _SECONDS_FOR_REPLIES_IN_FLIGHT)
+        replies = in_order(self._grade, self._allowed(limits), limits.concurrency, _SECONDS_FOR_REPLIES_IN_FLIGHT)
         total = int(min(len(self._waiting), limits.pairs))
         with task(f"Grading with {self._endpoint.model}", total, "pairs") as advance, closing(replies):
-            for asked, reply, grade in replies:
-                self.grades[asked] = grade
-                self.usage.tokens += reply.tokens - self._rubric.tokens(asked) if reply.tokens else 0
+            for question, reply, grade in replies:
+                self.grades[question] = grade
+                self.usage.tokens += reply.tokens - self._rubric.tokens(question) if reply.tokens else 0
                 has_grade |= grade is not None
                 unreadable += [reply.text] if grade is None else []
                 if len(unreadable) >= _HOPELESS_AFTER and not has_grade:
@@ -77,8 +77,8 @@ class Asker:
     def _allowed(self, limits: Limits) -> Iterator[str]:
         """A request in flight counts by its estimate."""
         usage = self.usage
-        for asked in self._waiting:
-            tokens = usage.tokens + self._rubric.tokens(asked)
+        for question in self._waiting:
+            tokens = usage.tokens + self._rubric.tokens(question)
             reached = {
                 "--pair-limit": usage.sent >= limits.pairs,
                 "--token-limit": tokens > limits.tokens,
@@ -88,13 +88,13 @@ class Asker:
                 usage.stopped_by = max(reached, key=reached.__getitem__)
                 return
             usage.sent, usage.tokens = usage.sent + 1, tokens
-            yield asked
+            yield question
 
-    def _ask(self, asked: str) -> tuple[str, Reply, float | None]:
+    def _grade(self, question: str) -> tuple[str, Reply, float | None]:
         """The thread that gets a reply keeps it, so that none is lost when another request fails."""
-        reply = self._endpoint.ask(self._rubric.messages(asked))
+        reply = self._endpoint.ask(self._rubric.messages(question))
         if reply.refused:
-            return asked, reply, None
+            return question, reply, None
         grade = self._rubric.grade_in(reply.text)
-        self._cache.keep("", {asked: grade})
-        return asked, reply, grade
+        self._cache.keep("", {question: grade})
+        return question, reply, grade
