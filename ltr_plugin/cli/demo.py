@@ -7,8 +7,8 @@ import typer
 
 from ltr_plugin.cli import display
 from ltr_plugin.cli.command import Output
-from ltr_plugin.cli.compare import show_comparison
-from ltr_plugin.cli.upload import show_how_to_call
+from ltr_plugin.cli.run_summary import command_line, show_model, show_verdict
+from ltr_plugin.cli.upload import how_to_call
 
 if TYPE_CHECKING:
     from ltr_plugin.api.demo import Demo
@@ -29,16 +29,16 @@ def demo(
 
 
 def _show(done: "Demo") -> None:
-    upload = done.result.upload
+    result = done.result
     display.line(
         f"\nThe shop is generated: {done.products:,} products in {done.variants:,} variants, and grades from 0 to 3 "
-        f"for {done.queries} queries.\nIts request shows each product once, and has a facet of brands: "
-        f"{done.folder / 'request.json'}\n"
-        f"`run` suggested {len(done.result.logged.origin.featureset)} features and kept {len(upload.model.features)}. "
-        f"On {upload.check.rows:,} rows, {done.cluster.engine} serves scores within "
-        f"{upload.check.largest_difference:.0e} of the model's.\n\nLive searches, on held-out queries:"
+        f"for {done.queries} queries.\nIts search request and its judgments are in {done.folder}, as samples of the "
+        "formats."
     )
-    show_comparison(done.result.comparison, done.result.report)
+    if done.on_local_node:
+        display.line("It is on a local node, which runs until `ltr-plugin node stop`.")
+    display.line()
+    show_model(result)
     rows = [
         (rank, *(value for title, grade in pair for value in (title, None if grade is None else int(grade))))
         for rank, pair in enumerate(zip(done.before, done.after, strict=True), 1)
@@ -46,15 +46,9 @@ def _show(done: "Demo") -> None:
     display.table(
         ["Rank", "First pass", "Grade", "Model", "Grade"], rows, f'\nA typical held-out query, "{done.query}":'
     )
-    display.line()
-    if upload.is_live:
-        show_how_to_call(upload)
-    where = "" if done.on_local_node else f" --url {done.cluster.transport.label}"
-    display.line(
-        f'\nTry:\n  ltr-plugin search "{done.query}" --model {upload.version.id} --size 3 --explain{where}\n\n'
-        f"On your own data (the demo's files in {done.folder} show the formats):\n"
-        "  ltr-plugin index products.jsonl --index products\n"
-        "  ltr-plugin run --index products --judgments judgments.csv --first-pass request.json --name products"
-    )
-    if done.on_local_node:
-        display.line("\nThe local node is still running. Stop it with: ltr-plugin node stop")
+    if result.upload.is_live:
+        display.line(f"\nAn application would search with {how_to_call(result.upload)}")
+    show_verdict(result)
+    where = [] if done.on_local_node else ["--url", done.cluster.transport.label]
+    search = command_line("search", done.query, "--model", result.upload.version.id, "--size", 3, "--explain", *where)
+    display.line(f"\nNext: see why the model ranks as it does.\n  {search}")

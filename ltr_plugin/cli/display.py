@@ -32,6 +32,11 @@ def line(text: str = "") -> None:
     print(_plain(text))
 
 
+def counted(count: int, noun: str) -> str:
+    """Such as "1 query" and "2,000 queries"."""
+    return f"{count:,} {noun if count == 1 else re.sub('y$', 'ie', noun) + 's'}"
+
+
 def cell(value: object) -> str:
     if value is None or value != value:
         return "-"
@@ -79,7 +84,7 @@ class _Notes(logging.Handler):
 def report_progress() -> None:
     progress.log.handlers = [_Notes()]
     progress.log.setLevel(logging.INFO)
-    progress.show_with((_Bars() if sys.stderr.isatty() else _Lines()).show)
+    progress.show_with(_Bars().show if sys.stderr.isatty() else _lines)
 
 
 def status(task: progress.Task, now: float) -> str:
@@ -105,7 +110,6 @@ class _Bars:
         from rich.console import Console
         from rich.live import Live
 
-        self.tasks: list[progress.Task] = []
         self.live = Live(console=Console(stderr=True), transient=True, redirect_stdout=False, get_renderable=self._draw)
 
     def _draw(self) -> "Table":
@@ -117,7 +121,7 @@ class _Bars:
         grid.add_column()
         grid.add_column()
         grid.add_column(no_wrap=True)
-        for task in self.tasks[:]:
+        for task in progress.open_tasks():
             if now - task.started > _BAR_AFTER_SECONDS:
                 bar = ProgressBar(task.total or None, task.done, _BAR_WIDTH)
                 grid.add_row(Text(_plain(task.description)), bar, Text(status(task, now)))
@@ -125,40 +129,32 @@ class _Bars:
 
     @contextmanager
     def show(self, task: progress.Task) -> Iterator[None]:
-        self.tasks.append(task)
         self.live.start()
         try:
             yield
         finally:
-            self.tasks.remove(task)
-            if not self.tasks:
+            if progress.open_tasks() == [task]:
                 self.live.stop()
 
 
-class _Lines:
+def _task_to_log() -> progress.Task | None:
+    """Of tasks that nest, only the outermost that has a total is shown."""
+    tasks = progress.open_tasks()
+    return next((task for task in tasks if task.total), tasks[0] if tasks else None)
+
+
+@contextmanager
+def _lines(task: progress.Task) -> Iterator[None]:
     """A line every few seconds, for a log file, even while one step takes long."""
+    ended = threading.Event()
 
-    def __init__(self) -> None:
-        self.tasks: list[progress.Task] = []
+    def report() -> None:
+        while not ended.wait(_LINE_EVERY_SECONDS):
+            if _task_to_log() is task:
+                sys.stderr.write(f"{_plain(task.description)}: {status(task, time.monotonic())}\n")
 
-    def speaker(self) -> progress.Task | None:
-        """Of tasks that nest, only the outermost that has a total is shown."""
-        tasks = self.tasks[:]
-        return next((task for task in tasks if task.total), tasks[0] if tasks else None)
-
-    @contextmanager
-    def show(self, task: progress.Task) -> Iterator[None]:
-        ended = threading.Event()
-
-        def report() -> None:
-            while not ended.wait(_LINE_EVERY_SECONDS):
-                if self.speaker() is task:
-                    sys.stderr.write(f"{_plain(task.description)}: {status(task, time.monotonic())}\n")
-
-        self.tasks.append(task)
-        threading.Thread(target=report, daemon=True).start()
-        try:
-            yield
-        finally:
-            ended.set()
-            self.tasks.remove(task)
+    threading.Thread(target=report, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()

@@ -48,17 +48,18 @@ def parse_params(pairs: Sequence[str]) -> JsonObject:
 
 
 def show_parameters(parameters: Sequence[JsonMapping]) -> None:
-    if any(each["required"] or each["default"] is not None for each in parameters):
-        display.line(
-            "Beside `keywords`, your application has to send these parameters. The figures assume that it does."
-        )
-    elif parameters:
-        display.line("Beside `keywords`, your application can send these parameters.")
-    for parameter in parameters:
-        default = json.dumps(parameter["default"], ensure_ascii=False)[:_SHOWN_CHARACTERS]
-        absent = "required" if parameter["required"] else f"without it, the model silently takes {default}"
-        absent = "optional" if not parameter["required"] and parameter["default"] is None else absent
-        made = (
-            f"; the query text embedded by {parameter['encoder']}, as the library does" if parameter["encoder"] else ""
-        )
-        display.line(f"  {parameter['name']}: {absent}{made}")
+    for line in describe_parameters(parameters):
+        display.line(line)
+
+
+def describe_parameters(parameters: Sequence[JsonMapping]) -> list[str]:
+    needed = any(each["required"] or each["default"] is not None for each in parameters)
+    duty = "has to send these parameters. The figures assume that it does" if needed else "can send these parameters"
+    return [f"Beside `keywords`, your application {duty}.", *map(_describe, parameters)] if parameters else []
+
+
+def _describe(parameter: JsonMapping) -> str:
+    default = json.dumps(parameter["default"], ensure_ascii=False)[:_SHOWN_CHARACTERS]
+    absent = "optional" if parameter["default"] is None else f"without it, the model silently takes {default}"
+    made = f"; the query text embedded by {parameter['encoder']}, as the library does" if parameter["encoder"] else ""
+    return f"  {parameter['name']}: {'required' if parameter['required'] else absent}{made}"

@@ -9,7 +9,7 @@ import typer
 from ltr_plugin.cli import display, train
 from ltr_plugin.cli.command import Connection, Output
 from ltr_plugin.cli.options import FirstPassFile, ModelName, RulesFile
-from ltr_plugin.cli.parameters import show_parameters
+from ltr_plugin.cli.parameters import describe_parameters, show_parameters
 
 if TYPE_CHECKING:
     from ltr_plugin.serving.upload import Upload
@@ -66,31 +66,41 @@ def train_upload(
 
 
 def show_upload(done: "Upload") -> None:
-    version, check = done.version, done.check
-    display.line(
-        f"Uploaded {version.id} (back end: {version.backend}). On {check.rows:,} rows, the served scores are within "
-        f"{check.largest_difference:.0e} of the model's."
-    )
+    version = done.version
+    display.line(score_check(done))
     if done.is_live:
-        show_how_to_call(done)
-    else:
-        still = f"v{done.live_number} is still live" if done.live_number else "It is not live"
-        display.line(f"{still}. To release this one: ltr-plugin models promote {version.id} --judgments FILE")
+        display.line(f"It is live. Your application can search with {how_to_call(done)}")
+        return
+    still = f"{version.name}@v{done.live_number} is still live" if done.live_number else "It is not live"
+    display.line(f"{still}. To release this one: ltr-plugin models promote {version.id} --judgments FILE")
     show_parameters(done.parameters)
 
 
-def show_how_to_call(done: "Upload") -> None:
+def score_check(done: "Upload") -> str:
+    version, check = done.version, done.check
+    return (
+        f"Uploaded {version.id} (back end: {version.backend}). On {check.rows:,} rows, the served scores are within "
+        f"{check.largest_difference:.0e} of the model's."
+    )
+
+
+def how_to_call(done: "Upload") -> str:
+    """The end of a sentence such as "Search with ...", then the request, its parameters and its limits."""
     from ltr_plugin.backends.long_queries import MOST_WORDS
 
-    version = done.version
+    version, parameters = done.version, describe_parameters(done.parameters)
     if not version.template:
-        display.line(f'It is live. The library rescores: ltr_plugin.search("...", model="{version.name}")')
-        return
+        call = f'  ltr_plugin.search("...", model="{version.name}")'
+        return "\n".join(["the library, which does the rescoring on this back end.", call, *parameters])
     others = "".join(', "{name}": ...'.format(**each) for each in done.parameters)
-    display.line("It is live. Your application calls:")
-    display.line(f"  POST /{version.index}/_search/template")
-    display.line(f'  {{"id": "{version.name}", "params": {{"keywords": "..."{others}, "from": 0, "size": 10}}}}')
+    lines = [
+        "this request.",
+        f"  POST /{version.index}/_search/template",
+        f'  {{"id": "{version.name}", "params": {{"keywords": "..."{others}, "from": 0, "size": 10}}}}',
+        *parameters,
+    ]
     if (words := version.figures.get(MOST_WORDS, _LONG_QUERY_WORDS)) < _LONG_QUERY_WORDS:
-        display.line(f"The model ranks queries of up to {words} words. Longer ones keep the first pass's order.")
+        lines.append(f"A query of more than {words} words keeps the first pass's order.")
     if only_here := [rule.name for rule in version.served_rules if not rule.in_engine]:
-        display.line(f"Only the library's search applies: {', '.join(only_here)}.")
+        lines.append(f"Only `ltr-plugin serve` and the library apply these rules: {', '.join(only_here)}.")
+    return "\n".join(lines)

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -57,7 +57,7 @@ class Task:
 
 Display = Callable[[Task], AbstractContextManager[object]]
 _display: Display = nullcontext
-_estimated: list[Task] = []
+_open: list[Task] = []
 
 
 def show_with(display: Display) -> None:
@@ -72,23 +72,33 @@ def task(description: str, total: int | None = None, unit: str = "", *, at_most:
     `unit` is what a step is, in the plural. `at_most` says that the work may end before `total`.
     """
     opened = Task(description, total, unit, at_most, estimated=bool(unit) and total is None)
-    with _display(opened), ExitStack() as stack:
-        if opened.estimated:
-            _estimated.append(opened)
-            stack.callback(_estimated.remove, opened)
-        yield opened.advance
+    _open.append(opened)
+    try:
+        with _display(opened):
+            yield opened.advance
+    finally:
+        _open.remove(opened)
+
+
+def open_tasks() -> list[Task]:
+    """The outermost comes first. It is a copy, since a display reads it from another thread."""
+    return _open[:]
+
+
+def _estimated() -> list[Task]:
+    return [opened for opened in open_tasks() if opened.estimated]
 
 
 def input_read(position: int, size: int) -> None:
     """For whatever reads a file or an index piece by piece, after each piece."""
-    for opened in _estimated[:] if size else ():
+    for opened in _estimated() if size else ():
         opened.foresee(position / size)
 
 
 def read_ahead(items: Iterable[T]) -> Iterator[T]:
     """For an input whose items are taken long before they are done."""
     for item in items:
-        for opened in _estimated:
+        for opened in _estimated():
             opened.taken += 1
         yield item
 

@@ -40,7 +40,7 @@ def test_a_total_is_foreseen_from_the_share_of_each_file_that_is_read(tmp_path, 
 def test_a_log_hears_of_a_step_that_takes_long(monkeypatch):
     lines, heard = [], threading.Event()
     monkeypatch.setattr(display, "_LINE_EVERY_SECONDS", 0.01)
-    monkeypatch.setattr(progress, "_display", display._Lines().show)
+    monkeypatch.setattr(progress, "_display", display._lines)
     monkeypatch.setattr("sys.stderr.write", lambda text: (lines.append(text), heard.set()))
     for _ in progress.each(["one"], "Reading \x1b", "files"):
         heard.wait(10)
@@ -48,8 +48,8 @@ def test_a_log_hears_of_a_step_that_takes_long(monkeypatch):
 
 
 def test_a_log_shows_only_the_outermost_task_that_has_a_total():
-    lines, tasks = display._Lines(), [progress.Task("Run"), progress.Task("Tuning", 4), progress.Task("Training", 70)]
-    with lines.show(tasks[0]):
-        with lines.show(tasks[1]), lines.show(tasks[2]):
-            assert lines.speaker() is tasks[1]
-        assert lines.speaker() is tasks[0]
+    with progress.task("Run"):
+        with progress.task("Tuning", 4), progress.task("Training", 70):
+            assert display._task_to_log().description == "Tuning"
+        assert display._task_to_log().description == "Run"
+    assert display._task_to_log() is None

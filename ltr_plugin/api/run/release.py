@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,8 @@ from ltr_plugin.evaluation.comparison import SystemResult
 from ltr_plugin.serving.opening import ranker_for
 from ltr_plugin.serving.upload import Upload
 from ltr_plugin.training.splits import SPLITS
+
+Obstacle = Literal["choice", "experiment", "lost_record"]
 
 TEST_SHARE = 0.2
 MOST_TESTED = 5000
@@ -106,6 +109,11 @@ def ranks_as_first_pass(cluster: Cluster, done: Upload, held_out: pd.DataFrame) 
 class Decision:
     promote: bool
     reason: str
+    withheld_by: Obstacle | None = None
+
+    def withheld(self, obstacle: Obstacle, reason: str) -> "Decision":
+        """Not promoted. The obstacle is named only if it is what keeps a model that passed its test from going live."""
+        return Decision(False, reason, obstacle if self.promote else self.withheld_by)
 
 
 def decide(comparison: Comparison, version_id: str, validation: Validation | None) -> Decision:

@@ -33,7 +33,7 @@ from ltr_plugin.api.run.first_pass import with_first_pass_on, write_first_pass
 from ltr_plugin.api.run.folder import open_folder
 from ltr_plugin.api.run.latency import Latency
 from ltr_plugin.api.run.past_queries import RunPastQueries
-from ltr_plugin.api.run.release import Decision, decide, ranks_as_first_pass, set_aside
+from ltr_plugin.api.run.release import Decision, Obstacle, decide, ranks_as_first_pass, set_aside
 from ltr_plugin.api.run.setup import RunOptions, draft_setup, requested_setup, warn_of_unused_edits, with_defaults
 from ltr_plugin.api.run.teaching import offer_teaching_pairs
 from ltr_plugin.api.run.versions import RunVersions
@@ -68,7 +68,7 @@ RUNS_FOLDER = "ltr-runs"
 class RunResult:
     """`reason` says why the model was `promoted`, or not. `fallback` is a version that ranks as the first pass
     does, made live where the name would otherwise have served nothing, or something worse. A run from clicks
-    goes by its `click_test`.
+    goes by its `click_test`. `withheld_by` is what kept a model that passed its test from going live.
     """
 
     upload: Upload
@@ -83,6 +83,7 @@ class RunResult:
     files: Mapping[str, Path]
     candidates: Candidates
     click_test: ClickTest | None = None
+    withheld_by: Obstacle | None = None
 
     @property
     def outcome(self) -> str:
@@ -196,13 +197,14 @@ def run(
         else:
             decision = decide(comparison, done.version.id, done.model.record.validation)
         if (held := experiments.holding(cluster, setup.name)) and decision.promote:
-            decision = Decision(False, f"{decision.reason}, but the experiment {held.id} is running")
+            decision = decision.withheld("experiment", f"{decision.reason}, but the experiment {held.id} is running")
         if versions.live_number and not serving:
-            decision = Decision(False, f"the record of v{versions.live_number} is lost, so the two cannot be compared")
+            lost = f"the record of v{versions.live_number} is lost, so the two cannot be compared"
+            decision = decision.withheld("lost_record", lost)
         files = {name: folder.path / name for name in (run_folder.SETUP, run_folder.FIRST_PASS)} | folder.keep(spared)
         comparison = replace(comparison, to_rate=comparison.to_rate and str(files[run_folder.TO_RATE]))
         if not setup.promote:
-            decision, fallback = Decision(False, f"promotion is off; {decision.reason}"), None
+            decision, fallback = decision.withheld("choice", f"promotion is off; {decision.reason}"), None
         elif held:
             fallback = None
         else:
@@ -223,6 +225,7 @@ def run(
         files,
         candidates,
         click_test,
+        decision.withheld_by,
     )
 
 
