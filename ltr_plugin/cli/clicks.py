@@ -1,6 +1,7 @@
 """`judgments from-clicks` and `features from-clicks`."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,19 +15,21 @@ from ltr_plugin.core.json_types import JsonObject
 if TYPE_CHECKING:
     from ltr_plugin.api.clicks.judgments import ClickOptions, LogOptions
 
+_reading = partial(typer.Option, rich_help_panel="Reading the log")
 _SHOWN_RANKS = 10
 _BAR_WIDTH = 30
 
-Logs = Annotated[list[Path] | None, typer.Argument(metavar="LOG", help="A table of impressions, or UBI records.")]
+Logs = Annotated[list[Path] | None, typer.Argument(metavar="LOG", help="The click log: tables with a row for each hit that was shown, or User Behavior Insights records. "
+"Leave it out with --ubi.")]
 
 
 @dataclass(frozen=True)
 class LogFlags:
-    column: Annotated[list[str] | None, typer.Option(metavar="ROLE=NAME", help="Such as doc_id=isbn.")] = None
-    action: Annotated[list[str] | None, typer.Option(metavar="NAME=KIND", help="Such as tap=click.")] = None
-    since: Annotated[str | None, typer.Option(metavar="DATE", help="Leave out earlier searches.")] = None
-    ubi: Annotated[bool, typer.Option("--ubi", help="Read the cluster's ubi_queries and ubi_events indices.")] = False
-    ubi_index: Annotated[list[str] | None, typer.Option(help="Read this index instead. Repeatable.")] = None
+    column: Annotated[list[str] | None, _reading(metavar="ROLE=NAME", help="Say which column has a role, as in doc_id=isbn. Default: found by the columns' names.")] = None
+    action: Annotated[list[str] | None, _reading(metavar="NAME=KIND", help="Say what one of the log's events means, as in tap=click.")] = None
+    since: Annotated[str | None, _reading(metavar="DATE", help="Leave out the searches before this date.")] = None
+    ubi: Annotated[bool, _reading("--ubi", help="Read the cluster's User Behavior Insights indices, ubi_queries and ubi_events.")] = False
+    ubi_index: Annotated[list[str] | None, _reading(help="Read User Behavior Insights records from this index instead.")] = None
 
     def reading(self) -> "LogOptions":
         from ltr_plugin.api.clicks.judgments import UBI_INDICES
@@ -41,11 +44,11 @@ class LogFlags:
 
 @dataclass(frozen=True)
 class ClickFlags(LogFlags):
-    model: Annotated[str, typer.Option(help="pbm, dbn, sdbn, cascade, coec or ctr.")] = "pbm"
-    cart_weight: Annotated[float, typer.Option(help="How many plain clicks one that ends in a cart is worth.")] = 2
-    purchase_weight: Annotated[float, typer.Option(help="The same for a purchase.")] = 4
+    model: Annotated[str, typer.Option(help="The click model: pbm, dbn, sdbn, cascade, coec or ctr.")] = "pbm"
+    cart_weight: Annotated[float, typer.Option(help="How many plain clicks a click that ends in a cart is worth.")] = 2
+    purchase_weight: Annotated[float, typer.Option(help="How many plain clicks a click that ends in a purchase is worth.")] = 4
     query_frequency: Annotated[
-        bool, typer.Option("--query-frequency", help="Add each query's count of searches as a column.")
+        bool, typer.Option("--query-frequency", help="Add a column with the number of searches for each query.")
     ] = False
 
     def for_library(self) -> "ClickOptions":
@@ -58,9 +61,9 @@ class ClickFlags(LogFlags):
 def judgments(
     cluster: Connection,
     log: ClickFlags,
-    output: Annotated[Path, typer.Option(help="The judgments: .csv, .tsv, .jsonl, .parquet or .xlsx.")],
+    output: Annotated[Path, typer.Option(help="The judgments to write: .csv, .tsv, .jsonl, .parquet or .xlsx.")],
     logs: Logs = None,
-    plot: Annotated[Path | None, typer.Option(help="An .html page with the position bias.")] = None,
+    plot: Annotated[Path | None, typer.Option(help="Write a plot of the position bias to this .html page.")] = None,
 ) -> Output:
     """Make graded judgments from a click log, corrected for position."""
     from ltr_plugin.api.clicks.judgments import judgments_from_clicks
@@ -86,12 +89,15 @@ def features(
     index: Annotated[str, typer.Option(help="The index whose documents get the statistics.")],
     logs: Logs = None,
     output: Annotated[
-        Path | None, typer.Option("--judgments", "--output", help="Where to write the later searches' judgments.")
+        Path | None, typer.Option("--judgments", "--output", help="Write the judgments from the later searches to this file.")
     ] = None,
-    cutoff: Annotated[str | None, typer.Option(metavar="DATE", help="Default: after half of the searches.")] = None,
-    refresh: Annotated[bool, typer.Option("--refresh", help="After training: write the latest searches.")] = False,
+    cutoff: Annotated[str | None, typer.Option(metavar="DATE", help="The time that parts the earlier searches from the later. Default: after half of the searches.")] = None,
+    refresh: Annotated[bool, typer.Option("--refresh", help="For a model that is already trained, write the statistics of the latest searches.")] = False,
 ) -> Output:
-    """Write click statistics to the index from earlier searches, and judgments from later ones."""
+    """Write click statistics to an index, for features to read.
+
+    The statistics come from the earlier searches of the log, so that the later ones can give the judgments.
+    """
     from ltr_plugin.api.clicks.features import features_from_clicks
 
     result = features_from_clicks(

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
 
 import typer
 
+from ltr_plugin.cli.help import CONNECTION
 from ltr_plugin.cli.judgment_options import ReadingFlags
 from ltr_plugin.cli.signals import exit_code
 from ltr_plugin.core.errors import LtrError
@@ -25,19 +26,19 @@ LazyConnection: TypeAlias = "Callable[[], Cluster]"  # for a command that often 
 Connector: TypeAlias = "functools.partial[Cluster]"  # for one that connects in other processes too
 Group = TypeVar("Group")
 
-_PANEL = "Cluster"
-_CLUSTER_OPTIONS: dict[str, tuple[Any, str, str]] = {
-    "url": (str, "LTR_URL", "The cluster, or several of its nodes as A,B. Default: the local node, or localhost:9200."),
-    "backend": (str, "LTR_BACKEND", "plugin, script, native or client. Default: detected."),
-    "store": (str, "LTR_STORE", "A named feature store of the plugin."),
-    "ca_cert": (Path, "LTR_CA_CERT", "A private certificate authority, as a PEM file."),
-    "client_cert": (Path, "LTR_CLIENT_CERT", "A client certificate, as a PEM file."),
-    "client_key": (Path, "LTR_CLIENT_KEY", "Its key, if that is in another file."),
-    "insecure": (bool, "LTR_INSECURE", "Do not check the cluster's certificate."),
-    "user": (str, "LTR_USER", "The password is LTR_PASSWORD, or is asked for. Or set LTR_API_KEY or LTR_TOKEN."),
-    "aws_region": (str, "LTR_AWS_REGION", "Sign requests for Amazon OpenSearch Service in this region."),
-    "rate_limit": (float, "LTR_RATE_LIMIT", "At most this many searches a second."),
-    "retry_seconds": (float, "LTR_RETRY_SECONDS", "How long to retry a request that fails. Default: 60."),
+# Each option's type, the name of its value, and its help. Its variable is its name in capitals, after LTR_.
+_CLUSTER_OPTIONS: dict[str, tuple[Any, str | None, str]] = {
+    "url": (str, "URL", "The cluster, or several nodes as A,B. Default: the local node, else localhost:9200."),
+    "user": (str, None, "The user. Set LTR_PASSWORD or type it when asked. LTR_API_KEY or LTR_TOKEN also signs in."),
+    "aws_region": (str, "REGION", "Sign requests for Amazon OpenSearch Service in this region."),
+    "ca_cert": (Path, None, "The certificate authority to trust, as PEM. Default: the system's."),
+    "client_cert": (Path, None, "A client certificate, as PEM."),
+    "client_key": (Path, None, "The client certificate's key. Default: it is in the same file."),
+    "insecure": (bool, None, "Do not check the cluster's certificate."),
+    "backend": (str, None, "How models are served: plugin, script, native or client. Default: detected."),
+    "store": (str, None, "A named feature store of the LTR plugin. Default: its default store."),
+    "rate_limit": (float, None, "The most searches to send in a second. Default: no limit."),
+    "retry_seconds": (float, "SECONDS", "How long to retry a request that fails. Default: 60."),
 }
 
 
@@ -90,12 +91,12 @@ def command(function: Callable[..., Output]) -> Callable[..., None]:
     ]
     if "cluster" in own:
         parameters += [
-            _option(name, kind | None, None, envvar=envvar, help=text, rich_help_panel=_PANEL, show_default=False)
-            for name, (kind, envvar, text) in _CLUSTER_OPTIONS.items()
+            _option(name, kind | None, None, envvar=f"LTR_{name.upper()}", metavar=value, help=text, rich_help_panel=CONNECTION)
+            for name, (kind, value, text) in _CLUSTER_OPTIONS.items()
         ]
     if reads := ReadingFlags not in groups.values() and any(each.name == "judgments" for each in parameters):
         parameters += _options(ReadingFlags)
-    parameters.append(_option("as_json", bool, False, "--json", help="Print one JSON document."))
+    parameters.append(_option("as_json", bool, False, "--json", help="Print the result as one JSON document."))
 
     def call(arguments: dict[str, Any]) -> Output:
         if reads:

@@ -16,24 +16,26 @@ if TYPE_CHECKING:
     from ltr_plugin.evaluation.comparison import Comparison, SystemResult
 
 Systems = Annotated[
-    list[str] | None, typer.Argument(help="first-pass, a live NAME, NAME@v2 or a run file.", show_default=False)
+    list[str] | None, typer.Argument(help="Each is first-pass, a model as NAME or NAME@v2, a file of saved results, or with --examples a "
+"model file.")
 ]
-MoreSystems = Annotated[list[str] | None, typer.Option("--model", "--run", help="The same as naming a system.")]
+MoreSystems = Annotated[list[str] | None, typer.Option("--model", "--run", metavar="SYSTEM", help="Another way to name a system.")]
 
 
 @dataclass(frozen=True)
 class CompareFlags:
-    baseline: Annotated[str | None, typer.Option(help="Default: first-pass if named, else the first system.")] = None
+    baseline: Annotated[str | None, typer.Option(metavar="SYSTEM", help="The system that the others are tested against. Default: first-pass if it is named, else the "
+"first system.")] = None
     metrics: Annotated[
-        list[str] | None, typer.Option("--metric", help="Default: ndcg@10. Of several, the first is tested.")
+        list[str] | None, typer.Option("--metric", help="A metric, as for `evaluate`. Only the first is tested. Default: ndcg@10.")
     ] = None
-    by: Annotated[str | None, typer.Option(help="Split the results by this column of the judgments.")] = None
-    report: Annotated[Path | None, typer.Option(help="Write a self-contained HTML report.")] = None
-    output: Annotated[Path | None, typer.Option(help="Write the comparison as JSON, with every query.")] = None
-    timed_queries: Annotated[int, typer.Option(min=0, help="Searches to time on each live system.")] = 200
+    by: Annotated[str | None, typer.Option(metavar="COLUMN", help="Also compare for each value of this column of the judgments.")] = None
+    report: Annotated[Path | None, typer.Option(help="Write a report to this HTML page.")] = None
+    output: Annotated[Path | None, typer.Option(help="Write the comparison to this JSON file, with the figures of every query.")] = None
+    timed_queries: Annotated[int, typer.Option(min=0, help="How many searches to time for each live system.")] = 200
     alpha: Annotated[float, typer.Option(help="The accepted chance of calling equal systems different.")] = 0.05
-    permutations: Annotated[int, typer.Option(help="For the randomisation test.")] = 10_000
-    seed: Annotated[int, typer.Option(min=0, help="For the randomisation test.")] = 0
+    permutations: Annotated[int, typer.Option(help="How many permutations the randomisation test draws.")] = 10_000
+    seed: Annotated[int, typer.Option(min=0, help="The seed of the randomisation test.")] = 0
 
 
 def compare(
@@ -43,10 +45,13 @@ def compare(
     systems: Systems = None,
     more_systems: MoreSystems = None,
     to_rate: Annotated[
-        Path | None, typer.Option(help="The sheet of pairs to rate, if any are needed. Default: to-rate.csv.")
+        Path | None, typer.Option(help="The sheet to write if more ratings are needed. Default: to-rate.csv.")
     ] = None,
 ) -> Output:
-    """Tell whether systems are better than a baseline, and by how much."""
+    """Test whether systems rank better than a baseline, and by how much.
+
+      ltr-plugin compare first-pass shop --index products --judgments test.csv
+    """
     from ltr_plugin.api.evaluation.compare import compare
 
     named, report = [*(systems or ()), *(more_systems or ())], flags.report

@@ -15,11 +15,14 @@ if TYPE_CHECKING:
 
 
 def demo(
-    url: Annotated[str | None, typer.Option(envvar="LTR_URL", help="Default: start the local node.")] = None,
-    backend: Annotated[str | None, typer.Option(envvar="LTR_BACKEND", help="Default: detected.")] = None,
-    output: Annotated[Path, typer.Option(help="The folder for its files and report.")] = Path("ltr-demo"),
+    url: Annotated[str | None, typer.Option(envvar="LTR_URL", metavar="URL", help="Use this cluster. Default: start the local node.")] = None,
+    backend: Annotated[str | None, typer.Option(envvar="LTR_BACKEND", help="How the model is served: plugin, script, native or client. Default: detected.")] = None,
+    output: Annotated[Path, typer.Option(metavar="FOLDER", help="The folder for the report and the sample files.")] = Path("ltr-demo"),
 ) -> Output:
-    """Train and serve a model on a generated shop, on a local OpenSearch node."""
+    """Train and serve a model for a generated shop, on a local OpenSearch node.
+
+    The first time, it downloads OpenSearch, which is about 400 MB. It makes an index and a model named ltr-demo.
+    """
     from ltr_plugin.api.demo import demo
 
     done = demo(output, backend=backend, cluster=url)

@@ -9,9 +9,9 @@ from ltr_plugin.cli.command import Connection, Output
 
 
 def doctor(
-    cluster: Connection, index: Annotated[str | None, typer.Option(help="Also try this index or alias.")] = None
+    cluster: Connection, index: Annotated[str | None, typer.Option(help="Also check this index or alias.")] = None
 ) -> Output:
-    """Say what the cluster is, what it supports and which permission is missing."""
+    """Check the connection, what the cluster supports, and your permissions."""
     from ltr_plugin.api.doctor import doctor as diagnose
 
     found = diagnose(index, cluster=cluster)

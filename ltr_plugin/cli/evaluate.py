@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from ltr_plugin.evaluation import Evaluation
 
 BaselineQuery = Annotated[
-    Path | None, typer.Option("--first-pass", help="The first pass's query. Default: the live model's own.")
+    Path | None, typer.Option("--first-pass", help="Your search request: a JSON file, or the id of a stored template. Default: the live model's own, "
+"else a multi_match on the text fields.")
 ]
 
 _LISTS = {
@@ -28,32 +29,34 @@ _LISTS = {
 @dataclass(frozen=True)
 class SourceFlags:
     judgments: Annotated[
-        Path | None, typer.Option(help="Graded pairs, in any format that `judgments check` reads.")
+        Path | None, typer.Option(help="The judgments, with a query, a document id and a grade in each row. Required without --examples.")
     ] = None
-    index: Annotated[str | None, typer.Option(help="The index to search live.")] = None
+    index: Annotated[str | None, typer.Option(help="Search this index or alias live.")] = None
     examples: Annotated[
-        Path | None, typer.Option(help="Logged examples, for model files to rank without a cluster.")
+        Path | None, typer.Option(help="Rank these logged examples with model files, without a cluster.")
     ] = None
     first_pass: BaselineQuery = None
     rules: RulesFile = None
     depth: Annotated[
         int | None,
-        typer.Option(min=1, help="Hits from each live search. Default: as many as the metrics read, or 100."),
+        typer.Option(min=1, help="How many hits to fetch in each live search. Default: as many as the metrics read, else 100."),
     ] = None
 
 
 def evaluate(
     cluster: LazyConnection,
     sources: SourceFlags,
-    run: Annotated[Path | None, typer.Option(help="Results to score: a TREC run, CSV or Parquet.")] = None,
-    model: Annotated[str | None, typer.Option(help="With --index, NAME or NAME@v2. With --examples, a file.")] = None,
+    run: Annotated[Path | None, typer.Option(help="Saved results to measure: a TREC run, or a CSV or Parquet table.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="MODEL", help="With --index, a model as NAME or NAME@v2. With --examples, a model file. Default: the first pass "
+"alone.")] = None,
     metric: Annotated[
         list[str] | None,
-        typer.Option(help="ndcg, ndcg_exp, map, mrr, precision, recall, err or judged, as in ndcg@10. Repeatable."),
+        typer.Option(help="One of ndcg, ndcg_exp, map, mrr, precision, recall, err or judged, with a depth as in ndcg@10. "
+"Default: all of them."),
     ] = None,
     per_query: Annotated[Path | None, typer.Option(help="Write each query's values to this table.")] = None,
 ) -> Output:
-    """Score a run file, a model on examples, or a live model beside the first pass."""
+    """Measure a live model, a model file or saved results against judgments."""
     from ltr_plugin.api.evaluation.evaluate import evaluate
 
     result = evaluate(run=run, model=model, metrics=metric, per_query=per_query, cluster=cluster, **vars(sources))

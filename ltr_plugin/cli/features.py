@@ -11,25 +11,25 @@ from ltr_plugin.cli.command import Connection, Output
 from ltr_plugin.cli.options import FirstPassFile, IndexName
 from ltr_plugin.cli.parameters import ContextOption, EncoderOption, parse_encoders, show_parameters
 
-_FORMS = "YAML, or the plugin's JSON if the name ends in .json."
+_FORMS = "It is YAML, or the plugin's JSON if the name ends in .json."
 
 
 @dataclass(frozen=True)
 class SuggestFlags:
     first_pass: FirstPassFile = None
-    judgments: Annotated[Path | None, typer.Option(help="Training judgments, to choose among the fields.")] = None
-    max_features: Annotated[int, typer.Option(min=1, help="The most features to write.")] = 40
+    judgments: Annotated[Path | None, typer.Option(help="Judgments, which show the fields that matter. Leave out the queries that you will test on.")] = None
+    max_features: Annotated[int, typer.Option(min=1, help="The most features to suggest.")] = 40
     context: ContextOption = True
 
 
 def suggest(
     index: IndexName,
-    output: Annotated[Path, typer.Option(help=f"The feature set: {_FORMS}")],
+    output: Annotated[Path, typer.Option(help=f"The file to write the feature set to. {_FORMS}")],
     cluster: Connection,
     flags: SuggestFlags,
     encoder: EncoderOption = None,
 ) -> Output:
-    """Write features for an index, from its mapping and a sample of its documents."""
+    """Suggest a feature set for an index, from its mapping and a sample of its documents."""
     from ltr_plugin.api.features import suggest_features
     from ltr_plugin.embeddings.query_values import parameters_to_send
 
@@ -38,7 +38,7 @@ def suggest(
     parameters = parameters_to_send(featureset)
 
     def show() -> None:
-        display.table(["feature", "what it measures"], ((each.name, each.note) for each in featureset.features))
+        display.table(["Feature", "What it measures"], ((each.name, each.note) for each in featureset.features))
         display.line(
             f"Wrote {len(featureset)} features to {output}, for {cluster.engine} (back end: {cluster.backend})."
         )
@@ -51,8 +51,8 @@ def suggest(
 @dataclass(frozen=True)
 class CheckFlags:
     first_pass: FirstPassFile = None
-    judgments: Annotated[Path | None, typer.Option(help="Try a sample of these queries, with their columns.")] = None
-    costs: Annotated[bool, typer.Option("--costs", help="Also time each feature, for about 20 s.")] = False
+    judgments: Annotated[Path | None, typer.Option(help="Try the features on a sample of these judgments' queries.")] = None
+    costs: Annotated[bool, typer.Option("--costs", help="Also time each feature, which takes about 20 seconds.")] = False
 
 
 def check(
@@ -60,7 +60,7 @@ def check(
     index: IndexName,
     cluster: Connection,
     flags: CheckFlags,
-    query: Annotated[list[str] | None, typer.Option(help="A query to try. Default: the documents' own words.")] = None,
+    query: Annotated[list[str] | None, typer.Option(metavar="TEXT", help="A query to try. Default: words from the documents.")] = None,
 ) -> Output:
     """Run each feature on the index, and name those that fail or read a field that it lacks."""
     from ltr_plugin.api.features import check_features
@@ -68,7 +68,7 @@ def check(
     result = check_features(featureset, index=index, queries=query or (), cluster=cluster, **vars(flags))
 
     def show() -> None:
-        columns = ["feature", "state", "matched", "least", "most", "ms"][: 6 if flags.costs else 5]
+        columns = ["Feature", "State", "Hits matched", "Lowest", "Highest", "Time, ms"][: 6 if flags.costs else 5]
         rows = (
             [each.name, "FAULT" if each.faults else "warning" if each.warnings else "ok", each.matched]
             + [_short(each.minimum), _short(each.maximum), each.ms]
@@ -93,9 +93,9 @@ def check(
 
 
 def pull(
-    name: Annotated[str, typer.Argument(help="A model, as NAME or NAME@v2, or a set or model in the plugin's store.")],
+    name: Annotated[str, typer.Argument(help="A model, as NAME or NAME@v2, or a feature set or model in the plugin's store.")],
     cluster: Connection,
-    output: Annotated[Path | None, typer.Option(help=f"{_FORMS} Default: print the JSON.")] = None,
+    output: Annotated[Path | None, typer.Option(help=f"The file to write. {_FORMS} Default: print the JSON.")] = None,
 ) -> Output:
     """Fetch the features of a model or stored feature set from the cluster."""
     from ltr_plugin.api.features import pull_features
@@ -121,9 +121,9 @@ def _short(value: float | None) -> str | None:
 def restore(
     index: IndexName,
     cluster: Connection,
-    name: Annotated[str | None, typer.Argument(help="NAME or NAME@v2. Default: every model of the index.")] = None,
+    name: Annotated[str | None, typer.Argument(help="The model, as NAME or NAME@v2. Default: every model of the index.")] = None,
 ) -> Output:
-    """Write the past queries that models read to an index that has lost them."""
+    """Write the past queries that a model reads to an index that lacks them, as after a reindex."""
     from ltr_plugin.api.statistics import restore_features
 
     done = restore_features(name, index=index, cluster=cluster)
@@ -137,7 +137,7 @@ def restore(
 
 
 def remove(
-    kind: Annotated[str, typer.Argument(help="past-queries or clicks.")], index: IndexName, cluster: Connection
+    kind: Annotated[str, typer.Argument(help="What to remove: past-queries or clicks.")], index: IndexName, cluster: Connection
 ) -> Output:
     """Take past queries or click statistics out of an index's documents."""
     from ltr_plugin.api.statistics import remove_features

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from ltr_plugin.api.grading.graded import Graded
 
 _option = partial(typer.Option, rich_help_panel="Language model")
-_QUERIES = "Queries, one a line or as a table. With --endpoint, also a sheet to rate, or people's judgments."
 
 
 @dataclass(frozen=True)
@@ -23,41 +22,47 @@ class GradingFlags:
     index: Annotated[str | None, typer.Option(help="The index, alias or pattern that holds the documents.")] = None
     first_pass: FirstPassFile = None
     fields: Annotated[
-        list[str] | None, typer.Option("--field", help="A field to read; repeat it. Default: those searched.")
+        list[str] | None, typer.Option("--field", help="A field for the model to read. Default: the title and the fields that the first pass searches.")
     ] = None
     model: Annotated[
-        str | None, typer.Option(help="The endpoint's model. Without one: cross-encoder/ms-marco-MiniLM-L6-v2.")
+        str | None, typer.Option(help="The cross-encoder, or with --endpoint the language model. Default: "
+"cross-encoder/ms-marco-MiniLM-L6-v2.")
     ] = None
-    depth: Annotated[int, typer.Option(help="Hits to grade for each query.")] = 50
+    depth: Annotated[int, typer.Option(help="How many hits to grade for each query.")] = 50
     max_tokens: Annotated[
-        int | None, typer.Option(min=1, help="Tokens of a pair that a cross-encoder reads. Default: 128.")
+        int | None, typer.Option(min=1, help="How many tokens of a query and document a cross-encoder reads. Default: 128.")
     ] = None
-    exact: Annotated[bool, typer.Option("--exact", help="Run a cross-encoder in float32, not in 8 bits.")] = False
-    time_limit: Annotated[float | None, typer.Option(min=1, help="Stop after these seconds, to resume later.")] = None
-    replace: Annotated[bool, typer.Option("--replace", help="Overwrite the output.")] = False
+    exact: Annotated[bool, typer.Option("--exact", help="Run a cross-encoder in 32 bits, which is slower than the usual 8.")] = False
+    time_limit: Annotated[float | None, typer.Option(min=1, metavar="SECONDS", help="Stop after this long, to resume later. Default: no limit.")] = None
+    replace: Annotated[bool, typer.Option("--replace", help="Overwrite the output if it exists.")] = False
     endpoint: Annotated[
-        str | None, _option(metavar="URL", help="An OpenAI-compatible API. Its key is LTR_ENDPOINT_KEY.")
+        str | None, _option(metavar="URL", help="Grade with the language model at this OpenAI-compatible API. Set LTR_ENDPOINT_KEY to its key.")
     ] = None
     people: Annotated[
-        Path | None, _option(help="People's judgments: take their scale, and grade 200 of them to measure agreement.")
+        Path | None, _option(help="Judgments by people. The model uses their scale, and grades 200 of their pairs to measure its "
+"agreement.")
     ] = None
-    scale: Annotated[str | None, _option(help="The grades, as 0-4 or 0,0.5,1. Default: people's, else 0-3.")] = None
+    scale: Annotated[str | None, _option(metavar="GRADES", help="The grades to give, as in 0-4 or 0,0.5,1. Default: those of --people, else 0-3.")] = None
     guidelines: Annotated[Path | None, _option(help="A text file that says what each grade means.")] = None
-    examples: Annotated[Path | None, _option(help="Up to 50 judgments to show with every pair.")] = None
-    context: Annotated[list[str] | None, _option(help="A column of the queries to send too; repeat it.")] = None
-    concurrency: Annotated[int | None, _option(help="Requests at once. Default: 4.")] = None
-    pair_limit: Annotated[int | None, _option(help="Stop after sending these pairs. Default: 5,000.")] = None
-    token_limit: Annotated[int | None, _option(help="Stop at these tokens.")] = None
+    examples: Annotated[Path | None, _option(help="Up to 50 judgments to send as examples with every pair.")] = None
+    context: Annotated[list[str] | None, _option(metavar="COLUMN", help="Also send this column of the queries.")] = None
+    concurrency: Annotated[int | None, _option(help="How many requests to send at a time. Default: 4.")] = None
+    pair_limit: Annotated[int | None, _option(help="Stop after sending this many pairs. Default: 5000.")] = None
+    token_limit: Annotated[int | None, _option(help="Stop after this many tokens. Default: no limit.")] = None
     dry_run: Annotated[bool, _option("--dry-run", help="Say what would be sent and where, and send nothing.")] = False
 
 
 def from_model(
-    queries: Annotated[Path, typer.Argument(help=_QUERIES)],
-    output: Annotated[Path, typer.Option(help="The judgments: .csv, .tsv, .xlsx, .jsonl, .parquet or .json.")],
+    queries: Annotated[Path, typer.Argument(help="The queries, one a line or as a table. With --endpoint, it can also be a sheet to rate, or "
+"people's judgments.")],
+    output: Annotated[Path, typer.Option(help="The judgments to write: .csv, .tsv, .xlsx, .jsonl, .parquet or .json.")],
     cluster: LazyConnection,
     flags: GradingFlags,
 ) -> Output:
-    """Grade pairs with a cross-encoder or a language model. Run it again to resume."""
+    """Have a cross-encoder or a language model grade search hits.
+
+    The grades are marked as model-labelled. If the command stops early, run it again to resume.
+    """
     from ltr_plugin.api.from_model import judgments_from_model
 
     done = judgments_from_model(queries, output=output, cluster=cluster, **vars(flags))

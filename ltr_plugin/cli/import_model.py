@@ -12,23 +12,25 @@ from ltr_plugin.cli.command import Connection, Output
 
 @dataclass(frozen=True)
 class ImportFlags:
-    examples: Annotated[Path | None, typer.Option(help="The examples that it was trained on.")] = None
-    featureset: Annotated[Path | None, typer.Option(help="Without examples: its feature set.")] = None
-    index: Annotated[str | None, typer.Option(help="Without examples: the index.")] = None
-    first_pass: Annotated[Path | None, typer.Option(help="Without examples: the query to rescore.")] = None
-    window: Annotated[int | None, typer.Option(help="Hits to rescore. Default: as many as were logged, or 100.")] = None
-    no_match: Annotated[str | None, typer.Option(help="What no match was: zero, missing or no-branch.")] = None
-    count_from: Annotated[str | None, typer.Option(help="How it numbers features: 0, 1 or names.")] = None
+    examples: Annotated[Path | None, typer.Option(help="The examples that the model was trained on.")] = None
+    featureset: Annotated[Path | None, typer.Option(help="The model's feature set, if you have no examples.")] = None
+    index: Annotated[str | None, typer.Option(help="The index to serve it on, if you have no examples.")] = None
+    first_pass: Annotated[Path | None, typer.Option(help="Your search request, if you have no examples. Default: a multi_match on the text fields.")] = None
+    window: Annotated[int | None, typer.Option(help="How many top hits the model rescores. Default: as many as were logged, else 100.")] = None
+    no_match: Annotated[str | None, typer.Option(metavar="HOW", help="What a feature that did not match was in training: zero, missing, or no-branch as in the "
+"plugin's later releases. You are asked for it where it matters.")] = None
+    count_from: Annotated[str | None, typer.Option(metavar="START", help="The number of the model's first feature, 0 or 1, or names if your features are themselves named "
+"f1, f2 and so on. Default: worked out from the model.")] = None
 
 
 def import_model(
-    model: Annotated[Path, typer.Argument(help="A file from XGBoost, LightGBM or RankLib, or the plugin's JSON.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The model's JSON file, for `upload`.")],
+    model: Annotated[Path, typer.Argument(help="The model's file.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The JSON file to write, which `upload` takes.")],
     cluster: Connection,
     flags: ImportFlags,
-    true_zero: Annotated[list[str] | None, typer.Option(help="A feature whose 0 was never missing; repeat it.")] = None,
+    true_zero: Annotated[list[str] | None, typer.Option(metavar="FEATURE", help="A feature whose 0 is a real value, and never stood for no match.")] = None,
 ) -> Output:
-    """Convert a model that was made with XGBoost, LightGBM or RankLib, or for the LTR plugin."""
+    """Convert a model from XGBoost, LightGBM, RankLib or the LTR plugin."""
     from ltr_plugin.api.import_model import import_model
 
     imported = import_model(model, true_zeros=true_zero or (), output=output, cluster=cluster, **vars(flags))

@@ -1,6 +1,7 @@
 """The options that every command with a `judgments` parameter gains."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -10,21 +11,21 @@ from ltr_plugin.cli.options import parse_pairs
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.json_types import JsonObject
 
-_COMBINE = "For a pair rated several times: mean (the default), median, max, min or last."
+_option = partial(typer.Option, rich_help_panel="Reading the judgments")
 
 
 @dataclass(frozen=True)
 class ReadingFlags:
     queries: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Query ids and texts, for TREC and BEIR judgments.")
+        Path | None, _option(metavar="FILE", help="The ids and texts of the queries, for judgments that have only ids, such as TREC's.")
     ] = None
     column: Annotated[
-        list[str] | None, typer.Option(metavar="PART=NAME", help="Name an unusual column, as in doc_id=Article.")
+        list[str] | None, _option(metavar="PART=NAME", help="Say which column holds a part, as in doc_id=Article. Default: found by the columns' names.")
     ] = None
     grade: Annotated[
-        list[str] | None, typer.Option(metavar="WORD=GRADE", help="Give a word its grade, as in Exact=3.")
+        list[str] | None, _option(metavar="WORD=GRADE", help="Give a number to a grade that is written as a word, as in Exact=3.")
     ] = None
-    combine: Annotated[str | None, typer.Option(metavar="RULE", help=_COMBINE)] = None
+    combine: Annotated[str | None, _option(metavar="RULE", help="How to combine several ratings of a pair: mean, median, max, min or last. Default: mean.")] = None
 
     def for_library(self) -> JsonObject:
         """Only those that were given."""

@@ -16,12 +16,14 @@ _LISTED = 5
 
 
 def check(
-    judgments: Annotated[Path, typer.Argument(metavar="FILE", help="Judgments, in any format.")],
+    judgments: Annotated[Path, typer.Argument(metavar="FILE", help="The judgments, in any format that `judgments convert` can write.")],
     cluster: Connection,
-    index: Annotated[str | None, typer.Option(help="Also check the ids and the top 10 against this index.")] = None,
-    first_pass: Annotated[Path | None, typer.Option(help="Your query. Default: a multi_match.")] = None,
+    index: Annotated[str | None, typer.Option(help="Also check that the documents are in this index, and how much of the first pass's top 10 is "
+"judged.")] = None,
+    first_pass: Annotated[Path | None, typer.Option(help="Your search request: a JSON file, or the id of a stored template. Default: a multi_match on the "
+"text fields.")] = None,
 ) -> Output:
-    """Say whether judgments can train a model."""
+    """Describe a file of judgments, and say whether it can train a model."""
     from ltr_plugin.api.judgments import check_judgments
 
     report = check_judgments(judgments, index=index, first_pass=first_pass, cluster=cluster)
@@ -65,12 +67,12 @@ def _show_dropped(dropped: dict[str, int]) -> None:
 
 
 def convert(
-    judgments: Annotated[Path, typer.Argument(metavar="IN", help="Judgments, in any format.")],
+    judgments: Annotated[Path, typer.Argument(metavar="IN", help="The judgments to read. Their format is detected.")],
     output: Annotated[Path, typer.Argument(metavar="OUT", help="The file to write.")],
-    to: Annotated[str | None, typer.Option(help=f"{_FORMATS}. Default: by OUT's suffix.")] = None,
-    index: Annotated[str | None, typer.Option(help="The index that rre and rank_eval files name.")] = None,
-    scale: Annotated[float | None, typer.Option(help="Multiply grades by this and round them.")] = None,
-    drop_mark: Annotated[bool, typer.Option("--drop-mark", help="Let a format lose `model-labelled`.")] = False,
+    to: Annotated[str | None, typer.Option(metavar="FORMAT", help=f"One of {_FORMATS}. Default: it follows from the name of OUT.")] = None,
+    index: Annotated[str | None, typer.Option(help="The index to name in an rre or rank_eval file.")] = None,
+    scale: Annotated[float | None, typer.Option(help="Multiply the grades by this and round them, for a format that takes whole grades.")] = None,
+    drop_mark: Annotated[bool, typer.Option("--drop-mark", help="Write model-labelled grades even in a format that cannot mark them as such.")] = False,
 ) -> Output:
     """Write judgments in another format."""
     from ltr_plugin.api.judgments import convert_judgments

@@ -12,18 +12,19 @@ from ltr_plugin.training.learners import LEARNERS
 
 
 def compare_learners(
-    examples: Annotated[list[Path], typer.Argument(help="An examples or LETOR file, or one file for each fold.")],
+    examples: Annotated[list[Path], typer.Argument(help="One file of examples, or one file for each fold. LETOR files work too.")],
     learner: Annotated[
         list[str] | None,
-        typer.Option(help=f"Repeat it; the first is the baseline. Default: those installed of {', '.join(LEARNERS)}."),
+        typer.Option(help=f"A learner to compare: {', '.join(LEARNERS)}. The first is the baseline. Default: all that are "
+f"installed."),
     ] = None,
-    folds: Annotated[int | None, typer.Option(help="Folds to cut one file into. Default: 5.")] = None,
+    folds: Annotated[int | None, typer.Option(help="How many folds to cut one file into. Default: 5.")] = None,
     metric: MetricOption = "ndcg@10",
-    backend: Annotated[str | None, typer.Option(help="The back end to fit for. Default: fit freely.")] = None,
-    report: Annotated[Path | None, typer.Option(help="The page with the plots.")] = Path("learners.html"),
+    backend: Annotated[str | None, typer.Option(help="Keep within the limits of this back end. Default: no limits.")] = None,
+    report: Annotated[Path | None, typer.Option(help="The HTML page to write the plots to.")] = Path("learners.html"),
     seed: SeedOption = 0,
 ) -> Output:
-    """Train several learners on the same folds, and compare them on the queries held out."""
+    """Compare several learners on the same examples, by cross-validation."""
     from ltr_plugin.api.compare_learners import compare_learners
 
     result = compare_learners(

@@ -19,26 +19,25 @@ class LoggingFlags:
     first_pass: FirstPassFile = None
     candidates: Annotated[
         int | None,
-        typer.Option(
-            min=0, help="First-pass hits a query; 0 logs judged pairs alone. Default: 100, more with collapse."
-        ),
+        typer.Option(min=0, help="How many of the first pass's hits to log for each query. 0 logs only the judged documents. "
+"Default: 100, or more with collapse."),
     ] = None
-    concurrency: Annotated[int | None, typer.Option(min=1, max=256, help="Requests in flight. Default: 4 a URL.")] = (
+    concurrency: Annotated[int | None, typer.Option(min=1, max=256, help="How many requests to send at a time. Default: 4 for each node in --url.")] = (
         None
     )
-    cache: Annotated[bool, typer.Option(help="Reuse values logged from this index as it is now.")] = True
+    cache: Annotated[bool, typer.Option(help="Reuse the values that were logged earlier, if the index has not changed.")] = True
 
 
 def log_features(
     index: IndexName,
-    featureset: Annotated[Path, typer.Option(help="The features: YAML, or the plugin's JSON.")],
+    featureset: Annotated[Path, typer.Option(help="The feature set, as YAML or the plugin's JSON.")],
     judgments: JudgmentsFile,
-    output: Annotated[Path, typer.Option(help="The examples: .parquet, .csv, or .txt for RankLib.")],
+    output: Annotated[Path, typer.Option(help="The examples to write: .parquet, .csv, or .txt for RankLib.")],
     cluster: Connection,
     flags: LoggingFlags,
     parameters: ParameterFlags,
 ) -> Output:
-    """Log feature values for the judged pairs and the first pass's top hits."""
+    """Log feature values for the judged documents and the first pass's top hits, as examples to train on."""
     from ltr_plugin.api.log_features import log_features_to
 
     options = vars(flags) | parameters.for_library()

@@ -15,15 +15,15 @@ from ltr_plugin.core.json_types import JsonObject
 if TYPE_CHECKING:
     from ltr_plugin.api.models import Release
 
-Reference = Annotated[str, typer.Argument(metavar="NAME", help="NAME, or NAME@v2 for one version.")]
-Number = Annotated[int | None, typer.Option("--version", min=1, help="The same as NAME@vN.")]
-CheckedIndex = Annotated[str | None, typer.Option("--index", help="Default: the index that it was uploaded for.")]
-Force = Annotated[bool, typer.Option("--force", help="Go ahead even if it is not better, or its features moved.")]
+Reference = Annotated[str, typer.Argument(metavar="NAME", help="The model, as NAME, or as NAME@v2 for one version.")]
+Number = Annotated[int | None, typer.Option("--version", min=1, help="The version's number, in place of @v2 after the name.")]
+CheckedIndex = Annotated[str | None, typer.Option("--index", help="The index to check it on. Default: the one that it was uploaded for.")]
+Force = Annotated[bool, typer.Option("--force", help="Go ahead even if the version is not better, or its features' values have changed since training.")]
 _STATES = {"pending": "unfinished", "lost": "live, but its record is lost"}
 
 
 def list_models(
-    cluster: Connection, name: Annotated[str | None, typer.Argument(help="Default: all.")] = None
+    cluster: Connection, name: Annotated[str | None, typer.Argument(help="List only this name's versions. Default: all.")] = None
 ) -> Output:
     """List the cluster's versions, their figures, and which are live."""
     from ltr_plugin.api.models import list_models
@@ -58,7 +58,7 @@ def list_models(
 
 
 def verify(reference: Reference, cluster: Connection, version: Number = None, index: CheckedIndex = None) -> Output:
-    """Check that the engine still scores as the model does, on features of the same scale."""
+    """Check that the engine still scores as the model does, and that its features' values have not drifted."""
     from ltr_plugin.api.models import verify
 
     result = verify(versioned(reference, version), index=index, cluster=cluster)
@@ -78,15 +78,15 @@ def promote(
     reference: Reference,
     cluster: Connection,
     version: Number = None,
-    judgments: Annotated[Path | None, typer.Option(help="Promote only if it beats the live version on these.")] = None,
+    judgments: Annotated[Path | None, typer.Option(help="Promote it only if it beats the live version on these judgments.")] = None,
     experiment: Annotated[
-        str | None, typer.Option(metavar="NAME[@eN]", help="Promote only if it beat the live version in this.")
+        str | None, typer.Option(metavar="NAME[@eN]", help="Promote it only if it beat the live version in this experiment.")
     ] = None,
-    metric: Annotated[str, typer.Option(help="What to compare by.")] = "ndcg@10",
+    metric: Annotated[str, typer.Option(help="The metric to compare by, with --judgments.")] = "ndcg@10",
     index: CheckedIndex = None,
     force: Force = False,
 ) -> Output:
-    """Make a version live; by default, the newest."""
+    """Make a version live. Without a version, it takes the newest."""
     from ltr_plugin.api.models import promote
 
     reference = versioned(reference, version)
@@ -104,7 +104,7 @@ def promote(
     )
 
 
-def rollback(name: Annotated[str, typer.Argument(metavar="NAME")], cluster: Connection, force: Force = False) -> Output:
+def rollback(name: Annotated[str, typer.Argument(metavar="NAME", help="The model's name.")], cluster: Connection, force: Force = False) -> Output:
     """Go back to the version that was live before."""
     from ltr_plugin.api.models import rollback
 
@@ -116,9 +116,9 @@ def export(
     cluster: Connection,
     version: Number = None,
     query: Annotated[Path | None, typer.Option(help="Your own query, as JSON. Default: the first pass's.")] = None,
-    text: Annotated[str | None, typer.Option(help="The query text. Default: the tag {{keywords}}.")] = None,
+    text: Annotated[str | None, typer.Option(metavar="TEXT", help="The query text to fill in. Default: the tag {{keywords}} is left in.")] = None,
     param: ParamOption = None,
-    collapse: Annotated[bool, typer.Option("--collapse", help="For a search with `collapse` or `sort`.")] = False,
+    collapse: Annotated[bool, typer.Option("--collapse", help="Give the form that a search with `collapse` or `sort` needs.")] = False,
 ) -> Output:
     """Print the model's part of a request, for an application that builds its own."""
     from ltr_plugin.api.export import export_model

@@ -12,11 +12,15 @@ if TYPE_CHECKING:
 
 
 def start(
-    version: Annotated[str | None, typer.Option(help="3.5.0 (the default) or 2.19.1.")] = None,
-    plugin: Annotated[list[str] | None, typer.Option(help="A plugin's zip, for the engine's installer.")] = None,
-    port: Annotated[int | None, typer.Option(help="Default: 9200, or the next free port.")] = None,
+    version: Annotated[str | None, typer.Option(metavar="VERSION", help="The version of OpenSearch: 3.5.0 or 2.19.1. Default: 3.5.0.")] = None,
+    plugin: Annotated[list[str] | None, typer.Option(metavar="ZIP", help="A plugin to install: a zip file, its URL or its Maven coordinates. Default: those of the last "
+"start.")] = None,
+    port: Annotated[int | None, typer.Option(help="The port to listen on. Default: 9200, or the next free one.")] = None,
 ) -> Output:
-    """Install OpenSearch if need be, and run it on loopback."""
+    """Start a local OpenSearch node, and install it first if need be.
+
+    It listens only on this machine. Other commands use it unless you give them --url.
+    """
     from ltr_plugin.local import node
 
     return _output(node.start(version, plugin or (), port=port))

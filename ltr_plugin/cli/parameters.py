@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -12,19 +13,21 @@ from ltr_plugin.cli.options import parse_pairs
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.json_types import JsonMapping, JsonObject
 
-EncoderOption = Annotated[list[str] | None, typer.Option(help="FIELD=MODEL: the model that made your own vectors.")]
-ContextOption = Annotated[bool, typer.Option(help="Let features read the judgments' other columns as parameters.")]
-ParamOption = Annotated[list[str] | None, typer.Option(help='NAME=VALUE for the template; a list is ["a","b"].')]
+ENCODER = "The embedding model that made a vector field. Default: the one that `index --embed` used."
+EncoderOption = Annotated[list[str] | None, typer.Option(metavar="FIELD=MODEL", help=ENCODER)]
+ContextOption = Annotated[bool, typer.Option(help="Let features read the judgments' other columns as parameters of the request.")]
+ParamOption = Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="A value for a parameter of the request. Write a list as [\"a\",\"b\"].")]
+_option = partial(typer.Option, rich_help_panel="Parameters of the first pass")
 _SHOWN_CHARACTERS = 40
 
 
 @dataclass(frozen=True)
 class ParameterFlags:
     default: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="A value for a parameter of the first pass.")
+        list[str] | None, _option(metavar="NAME=VALUE", help="The value that a parameter takes when the judgments or a request give none.")
     ] = None
     optional: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A parameter whose clause is off where it is left out.")
+        list[str] | None, _option(metavar="NAME", help="A parameter that may be left out, which turns its clause off.")
     ] = None
 
     def for_library(self) -> JsonObject:

@@ -14,13 +14,13 @@ from ltr_plugin.cli.evaluate import BaselineQuery
 
 @dataclass(frozen=True)
 class PoolFlags:
-    index: Annotated[str | None, typer.Option(help="The index, for live systems and for the documents' fields.")] = None
+    index: Annotated[str | None, typer.Option(help="The index, which is searched for live systems and gives the documents' fields.")] = None
     depth: Annotated[
-        int | None, typer.Option(help="How far down each list to look. Default: 10, or 50 if that gives too few.")
+        int | None, typer.Option(help="How far down each list to look. Default: 10, or 50 if that gives too few pairs.")
     ] = None
-    limit: Annotated[int | None, typer.Option(help="How many rows. Default: all of the top 10, or 200.")] = None
+    limit: Annotated[int | None, typer.Option(help="The most pairs to list. Default: all in the top 10, filled up to 200 from further down.")] = None
     fields: Annotated[
-        list[str] | None, typer.Option("--field", help="A field for the rating page to show. Default: all.")
+        list[str] | None, typer.Option("--field", help="A field to show on the rating page. Default: all.")
     ] = None
     first_pass: BaselineQuery = None
     replace: Annotated[bool, typer.Option("--replace", help="Overwrite the sheet if it exists.")] = False
@@ -28,13 +28,13 @@ class PoolFlags:
 
 def pool(
     cluster: Connection,
-    judgments: Annotated[Path, typer.Option(help="The grades that you have.")],
-    output: Annotated[Path, typer.Option(help="The sheet to write: .xlsx, .csv or .tsv. The page goes beside it.")],
+    judgments: Annotated[Path, typer.Option(help="The judgments that you already have.")],
+    output: Annotated[Path, typer.Option(help="The sheet to write: .xlsx, .csv or .tsv. The rating page goes beside it.")],
     flags: PoolFlags,
     systems: Systems = None,
     more_systems: MoreSystems = None,
 ) -> Output:
-    """List the unjudged documents that systems show, most valuable first, as a sheet and a page to rate on."""
+    """List the unjudged hits that are most worth rating, as a sheet and a web page."""
     from ltr_plugin.api.evaluation.pool import pool
 
     result = pool(judgments, [*(systems or ()), *(more_systems or ())], output=output, cluster=cluster, **vars(flags))
@@ -56,11 +56,14 @@ def pool(
 
 
 def merge(
-    judgments: Annotated[Path, typer.Argument(help="The grades that you have.")],
-    sheets: Annotated[list[Path], typer.Argument(help="Filled-in sheets, or other judgments.")],
-    output: Annotated[Path, typer.Option(help="The file to write.")],
+    judgments: Annotated[Path, typer.Argument(help="The judgments that you already have.")],
+    sheets: Annotated[list[Path], typer.Argument(help="Sheets that have been filled in, or other judgments.")],
+    output: Annotated[Path, typer.Option(help="The file to write the merged judgments to.")],
 ) -> Output:
-    """Add new grades to your judgments. Of a pair's grades the last holds, and people's over a model's."""
+    """Add new ratings to your judgments.
+
+    A pair's latest grade holds, except that a model's grade never replaces a person's.
+    """
     from ltr_plugin.api.evaluation.pool import merge_judgments
 
     result = merge_judgments(judgments, sheets, output)

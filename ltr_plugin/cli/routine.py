@@ -10,20 +10,20 @@ from ltr_plugin.cli.command import Connection, Output, ask
 from ltr_plugin.cli.models import Number, Reference, versioned
 from ltr_plugin.cli.parameters import show_parameters
 
-_TO = "The destination. It signs in by LTR_TO_USER, LTR_TO_PASSWORD, LTR_TO_API_KEY and the like, never as the source."
 
 
 def copy(
     reference: Reference,
     cluster: Connection,
-    to: Annotated[str, typer.Option(metavar="URL", help=_TO)],
+    to: Annotated[str, typer.Option(metavar="URL", help="The cluster to copy to. To sign in there, set LTR_TO_USER and LTR_TO_PASSWORD, LTR_TO_API_KEY or "
+"the like.")],
     version: Number = None,
     index: Annotated[str | None, typer.Option(help="The index there. Default: the same name.")] = None,
     name: Annotated[str | None, typer.Option(help="The model's name there. Default: the same.")] = None,
     to_backend: Annotated[str | None, typer.Option(help="The back end there. Default: detected.")] = None,
-    promote: Annotated[bool, typer.Option("--promote", help="Make it live there once it has passed.")] = False,
+    promote: Annotated[bool, typer.Option("--promote", help="Make it live there once it has passed the check.")] = False,
 ) -> Output:
-    """Copy a version, by default the live one, to another cluster, and check it there."""
+    """Copy a version to another cluster, and check it there. Without a version, it takes the live one."""
     from ltr_plugin.api.connect import connect_destination
     from ltr_plugin.api.copy_model import copy_model
 
@@ -49,13 +49,13 @@ def copy(
 
 def purge(
     cluster: Connection,
-    name: Annotated[str | None, typer.Argument(help="Only this name's versions. Default: the whole cluster.")] = None,
+    name: Annotated[str | None, typer.Argument(help="Purge only this name's versions. Default: the whole cluster.")] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Remove what is listed. Without it, nothing changes.")] = False,
     grace_hours: Annotated[
-        float, typer.Option(help="Spare unfinished work that is younger. Give 0 only if no other command is running.")
+        float, typer.Option(metavar="HOURS", help="Keep unfinished work that is younger than this. Give 0 only if no other command is running.")
     ] = 24,
 ) -> Output:
-    """List old versions and all else that ltr-plugin left, and with --yes remove them."""
+    """List the old versions and leftovers that nothing needs, and with --yes remove them."""
     from ltr_plugin.api.purge.purge import purge_models
 
     result = purge_models(name, remove=yes, grace_hours=grace_hours, cluster=cluster)

@@ -1,20 +1,24 @@
 """`run`."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ltr_plugin.cli import train
 from ltr_plugin.cli.command import Connection, Output
 from ltr_plugin.cli.judgment_options import ReadingFlags
-from ltr_plugin.cli.options import RulesFile
-from ltr_plugin.cli.parameters import EncoderOption, ParameterFlags, parse_encoders
+from ltr_plugin.cli.parameters import ENCODER, ParameterFlags, parse_encoders
 from ltr_plugin.cli.run_summary import show_no_new_clicks, show_run
+from ltr_plugin.cli.train import SCHEDULER, UNJUDGED
 from ltr_plugin.core.json_types import JsonObject
 from ltr_plugin.training.learners import LEARNERS
 
+_clicks = partial(typer.Option, rich_help_panel="Learning from clicks")
+_features = partial(typer.Option, rich_help_panel="Features and candidates")
+_training = partial(typer.Option, rich_help_panel="Training and search time")
+_release = partial(typer.Option, rich_help_panel="Testing and going live")
 _KEPT_CODE = 3  # 1 is a failure, and 2 a wrong use of the command line
 
 
@@ -22,61 +26,62 @@ _KEPT_CODE = 3  # 1 is a failure, and 2 a wrong use of the command line
 class SetupFlags:
     """None stands for a flag that was not given, so that one with its default value still overrides --config."""
 
-    index: Annotated[str | None, typer.Option(help="The index or alias. Needed without --config.")] = None
-    judgments: Annotated[Path | None, typer.Option(help="Graded pairs, in any format. Needed without --config.")] = None
+    index: Annotated[str | None, typer.Option(help="The index or alias. Required without --config.")] = None
+    judgments: Annotated[Path | None, typer.Option(help="The judgments, with a query, a document id and a grade in each row. Required without --clicks, "
+"--ubi or --config.")] = None
     clicks: Annotated[
-        Path | None, typer.Option(help="In place of --judgments, a click log: a file, a folder or a quoted pattern.")
+        Path | None, _clicks(metavar="LOG", help="Learn from this click log: a file, a folder or a quoted pattern.")
     ] = None
-    ubi: Annotated[bool | None, typer.Option("--ubi", help="Or the cluster's ubi_queries and ubi_events.")] = None
-    span: Annotated[str | None, typer.Option(help="How much of the log: 4w, 36h or all. Default: 28d.")] = None
+    ubi: Annotated[bool | None, _clicks("--ubi", help="Learn from the cluster's User Behavior Insights indices, ubi_queries and ubi_events.")] = None
+    span: Annotated[str | None, _clicks(metavar="TIME", help="How much of the log to read, back from its last click, such as 4w, 36h or all. Default: 28d.")] = None
     click_features: Annotated[
-        bool | None, typer.Option(help="With a log, add click features. Writes to the index. Default: on.")
+        bool | None, _clicks(help="Write earlier clicks to the index's documents, and add features that read them. Default: on.")
     ] = None
     name: Annotated[
-        str | None, typer.Option(help="The stored template that your application calls. Needed without --config.")
+        str | None, typer.Option(help="The model's name, by which your application calls it. Required without --config.")
     ] = None
     first_pass: Annotated[
         Path | None,
-        typer.Option(
-            help="Your request: a file, or a stored template's id. Default: the name's own, else a multi_match."
-        ),
+        typer.Option(help="Your search request: a JSON file, or the id of a stored template. Default: the one that the name "
+"already has, else a multi_match on the text fields."),
     ] = None
-    featureset: Annotated[Path | None, typer.Option(help="Your own features. Default: suggested.")] = None
-    rules: RulesFile = None
+    featureset: Annotated[Path | None, _features(help="Your own feature set, as YAML or the plugin's JSON. Default: features are suggested.")] = None
     latency_budget: Annotated[
         str | None,
-        typer.Option(
-            help="For a whole search: 1.5x the first pass's time, 20ms, or none for quality alone. Default: auto, "
-            "which gives up at most about 0.005 of NDCG for a far quicker model."
-        ),
+        _training(metavar="LIMIT", help="The most time that a whole search may take in the engine, such as 20ms, or 1.5x the first "
+"pass's. With none, quality alone decides. Default: auto, which gives up a little quality for a "
+"much quicker search."),
     ] = None
-    trials: Annotated[int | None, typer.Option(help="Settings to try. Default: 4 or 6, by size.")] = None
-    time_budget: Annotated[float | None, typer.Option(help="Seconds of trials, in place of a count.")] = None
-    learner: Annotated[str | None, typer.Option(help=f"{', '.join(LEARNERS)}. Default: chosen.")] = None
+    trials: Annotated[int | None, _training(help="How many settings of the learner to try. Default: 4 or 6, by the number of queries.")] = None
+    time_budget: Annotated[float | None, _training(metavar="SECONDS", help="Try settings for this long, in place of --trials. 0 is the quickest run.")] = None
+    learner: Annotated[str | None, _training(help=f"One of {', '.join(LEARNERS)}. Default: chosen among XGBoost's.")] = None
     unjudged: Annotated[
-        str | None, typer.Option(help="Unjudged hits in training: lowest (grade), drop or a weight. Default: auto.")
+        str | None, _training(metavar="HOW", help=f"{UNJUDGED} Default: auto.")
     ] = None
     candidates: Annotated[
-        int | None, typer.Option(help="First-pass hits to log: the widest window. Default: 100, more with collapse.")
+        int | None, _features(help="How many of the first pass's hits to log for each query, which is the widest window. Default: "
+"100, or more with collapse.")
     ] = None
     widen: Annotated[
         bool | None,
-        typer.Option(help="Add candidates by vectors, past queries and misspellings, if that pays."),
+        _features(help="Add candidates found by vectors, past queries or misspellings, where they help. Default: off."),
     ] = None
     past_queries: Annotated[
         bool | None,
-        typer.Option(help="Match documents by the queries that they were good for. Writes to the index. Default: off."),
+        _features(help="Write the judged queries to the index's documents, and add features that match them. Default: "
+"off."),
     ] = None
     metric: Annotated[
-        str | None, typer.Option(help="ndcg@K or ndcg_exp@K, to train and test on. Default: ndcg@10.")
+        str | None, _release(help="The metric to train and test on: ndcg@K or ndcg_exp@K. Default: ndcg@10.")
     ] = None
     split: Annotated[
-        str | None, typer.Option(help="Hold out random queries (query, the default) or the latest (time).")
+        str | None, _release(metavar="HOW", help="Which queries to hold out: query for random ones, or time for the latest. Default: query.")
     ] = None
-    seed: Annotated[int | None, typer.Option(help="For sampling and training. Default: 0.")] = None
-    promote: Annotated[bool | None, typer.Option(help="Make the model live if it is better. Default: on.")] = None
+    seed: Annotated[int | None, _training(help="The seed for sampling and training. Default: 0.")] = None
+    rules: Annotated[Path | None, _release(help="Business rules, as YAML. Default: the rules that the name already has.")] = None
+    promote: Annotated[bool | None, _release(help="Make the model live if it passes the test. Default: on.")] = None
     context: Annotated[
-        bool | None, typer.Option(help="Let features read the judgments' other columns as parameters. Default: on.")
+        bool | None, _features(help="Let features read the judgments' other columns as parameters of the request. Default: on.")
     ] = None
 
 
@@ -85,17 +90,24 @@ def run(
     setup: SetupFlags,
     reading: ReadingFlags,
     parameters: ParameterFlags,
-    encoder: EncoderOption = None,
+    encoder: Annotated[list[str] | None, _features(metavar="FIELD=MODEL", help=ENCODER)] = None,
     config: Annotated[
-        Path | None, typer.Option(help="The ranker.yaml of an earlier run, to repeat it. Other flags override it.")
+        Path | None, typer.Option(help="Repeat a run from the ranker.yaml that it left. Other options override the file.")
     ] = None,
-    output: Annotated[Path | None, typer.Option(help="The folder for its files. Default: ltr-runs/NAME.")] = None,
-    scheduler: train.SchedulerOption = None,
+    output: Annotated[Path | None, typer.Option(metavar="FOLDER", help="The folder for the report and the run's other files. Default: ltr-runs/NAME.")] = None,
+    scheduler: Annotated[str | None, _training(metavar="ADDRESS", help=SCHEDULER)] = None,
     exit_code: Annotated[
-        bool, typer.Option("--exit-code", help=f"Exit with {_KEPT_CODE} if nothing was promoted.")
+        bool, _release("--exit-code", help=f"Exit with {_KEPT_CODE} if nothing was promoted.")
     ] = False,
 ) -> Output:
-    """From an index and judgments, or clicks, to the best live model."""
+    """Train a model from judgments or clicks, test it, and serve it.
+
+    It suggests and logs features, trains, uploads a new version and tests it on held-out queries. A live version
+    gives way only to a better one. With nothing live, a model that scores no worse than the first pass goes live
+    even without proof.
+
+      ltr-plugin run --index products --judgments judgments.csv --name shop
+    """
     from ltr_plugin.api.run.run import RunResult, run
 
     given: JsonObject = vars(setup) | reading.for_library() | {"encoders": parse_encoders(encoder) or None}

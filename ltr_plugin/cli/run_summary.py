@@ -96,22 +96,19 @@ def _evidence(result: "RunResult") -> list[str]:
             *[f"If nobody had typed those queries before, it would change by {new}."] * (new != served),
         ]
     first_pass = comparison.system(FIRST_PASS)
-    alone = [] if first_pass is comparison.baseline else [f"The first pass alone scores {first_pass.value:.4f}."]
-    return [comparison.evidence(comparison.system(result.upload.version.id)), *alone]
+    alone = "" if first_pass is comparison.baseline else f" The first pass alone scores {first_pass.value:.4f}."
+    return [comparison.evidence(comparison.system(result.upload.version.id)) + alone]
 
 
 def _search_time(result: "RunResult") -> list[str]:
     """The trials' estimates are of another measure than the live searches' times, so only their ratio is shown."""
     from ltr_plugin.api.evaluation.systems import FIRST_PASS
 
-    comparison, version, lines = result.comparison, result.upload.version, []
-    ours, first_pass, rival = comparison.system(version.id), comparison.system(FIRST_PASS), comparison.baseline
-    if ours.p50_ms and first_pass.p50_ms:
-        before = "" if rival is first_pass else f" and {rival.p50_ms:.1f} ms with {rival.name}"
-        lines.append(
-            f"The median search takes {ours.p50_ms:.1f} ms with {version.id}, against {first_pass.p50_ms:.1f} ms "
-            f"with the first pass alone{before}."
-        )
+    comparison, lines = result.comparison, []
+    if cost := comparison.cost(comparison.system(result.upload.version.id)):
+        first_pass = comparison.system(FIRST_PASS)
+        alone = "" if first_pass is comparison.baseline else f" The first pass alone takes {first_pass.p50_ms:.1f} ms."
+        lines.append(cost + alone)
     if latency := result.latency:
         lines.append(
             f"The latency budget counts only the time inside the engine, which is {latency.model_ms:.2f} ms of the "

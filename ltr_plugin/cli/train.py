@@ -17,29 +17,36 @@ if TYPE_CHECKING:
     from ltr_plugin.core.model import Model
 
 _SHOWN_FEATURES = 10
+SCHEDULER = "Train on the workers of this Dask scheduler. Default: on this machine."
+UNJUDGED = (
+    "How unjudged hits count in training: lowest gives them the lowest grade, a number from 0 to 1 gives it with "
+    "that weight, drop leaves them out, and auto goes by the judgments."
+)
 
-ExamplesArgument = Annotated[Path, typer.Argument(help="Examples from log-features, or a LETOR file.")]
-MetricOption = Annotated[str, typer.Option(help="ndcg@K or ndcg_exp@K: the gain to train on and to stop by.")]
-SplitOption = Annotated[str, typer.Option(help="Validate on random queries (query) or on the latest (time).")]
-SeedOption = Annotated[int, typer.Option(help="The same seed gives the same model.")]
-SchedulerOption = Annotated[str | None, typer.Option(help="A Dask scheduler's address, to train on its workers.")]
+ExamplesArgument = Annotated[Path, typer.Argument(help="The examples: a file from `log-features`, or a LETOR file.")]
+MetricOption = Annotated[str, typer.Option(help="The metric to train on: ndcg@K or ndcg_exp@K.")]
+SplitOption = Annotated[str, typer.Option(metavar="HOW", help="Which queries to validate on: query for random ones, or time for the latest.")]
+SeedOption = Annotated[int, typer.Option(help="The seed for sampling and training.")]
+SchedulerOption = Annotated[str | None, typer.Option(metavar="ADDRESS", help=SCHEDULER)]
 
 
 @dataclass(frozen=True)
 class TrainingOptions:
     learner: Annotated[
         str | None,
-        typer.Option(help=f"{', '.join(LEARNERS)}. Default: {DEFAULT_LEARNER}; pointwise if shallow."),
+        typer.Option(help=f"One of {', '.join(LEARNERS)}. Default: {DEFAULT_LEARNER}, or pointwise if only the top hits are "
+f"judged."),
     ] = None
-    param: Annotated[list[str] | None, typer.Option(help="NAME=VALUE: rounds, or one of the learner's own.")] = None
+    param: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="A setting, such as rounds=200 or the learner's own max_depth=4.")] = None
     window: Annotated[
-        int | None, typer.Option(help="Hits to rescore. Default: those logged, or 100; fewer for a shallow pool.")
+        int | None, typer.Option(help="How many top hits the model rescores. Default: as many as were logged, else 100, or fewer if "
+"only the top hits are judged.")
     ] = None
     metric: MetricOption = "ndcg@10"
     split: SplitOption = "query"
-    validation: Annotated[Path | None, typer.Option(help="Other queries' examples to stop on.")] = None
-    unjudged: Annotated[str, typer.Option(help="Unjudged candidates: auto, lowest (grade), drop or a weight.")] = "auto"
-    feature: Annotated[list[str] | None, typer.Option(help="Train on this feature; repeat it. Default: all.")] = None
+    validation: Annotated[Path | None, typer.Option(help="The examples of other queries, to validate on. Default: some queries are set aside.")] = None
+    unjudged: Annotated[str, typer.Option(metavar="HOW", help=UNJUDGED)] = "auto"
+    feature: Annotated[list[str] | None, typer.Option(help="Train only on this feature. Default: all.")] = None
     seed: SeedOption = 0
     scheduler: SchedulerOption = None
 
@@ -50,13 +57,13 @@ class TrainingOptions:
 
 def train(
     examples: ExamplesArgument,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The model's JSON file.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The JSON file to write the model to.")],
     training: TrainingOptions,
     backend: Annotated[
-        str | None, typer.Option(envvar="LTR_BACKEND", help="The back end to fit for. Default: the one that logged.")
+        str | None, typer.Option(envvar="LTR_BACKEND", help="The back end that will serve the model. Default: the one that logged the examples.")
     ] = None,
 ) -> Output:
-    """Fit a ranking model on examples."""
+    """Train a model on logged examples, and write it to a file."""
     from ltr_plugin.api.train import train
 
     model = train(examples, output=output, backend=backend, **training.for_library())

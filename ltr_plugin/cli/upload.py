@@ -15,26 +15,29 @@ if TYPE_CHECKING:
     from ltr_plugin.serving.upload import Upload
 
 _LONG_QUERY_WORDS = 100
-ServedIndex = Annotated[str | None, typer.Option("--index", help="Default: the index that was logged.")]
+ServedIndex = Annotated[str | None, typer.Option("--index", help="The index to serve it on. Default: the one that the examples were logged on.")]
 
 
 @dataclass(frozen=True)
 class UploadFlags:
     index: ServedIndex = None
-    window: Annotated[int | None, typer.Option(min=1, help="Hits to rescore. Default: the model's own.")] = None
+    window: Annotated[int | None, typer.Option(min=1, help="How many top hits the model rescores. Default: as in training.")] = None
     rules: RulesFile = None
-    examples: Annotated[Path | None, typer.Option(help="For another library's model: what it was trained on.")] = None
-    featureset: Annotated[Path | None, typer.Option(help="For such a model, with --index: its features.")] = None
+    examples: Annotated[Path | None, typer.Option(help="For another library's model, the examples that it was trained on.")] = None
+    featureset: Annotated[Path | None, typer.Option(help="For another library's model, its feature set. Give it with --index, in place of --examples.")] = None
     first_pass: FirstPassFile = None
 
 
 def upload(
-    model: Annotated[Path, typer.Argument(help="A model from `train`, or one that `import-model` reads.")],
+    model: Annotated[Path, typer.Argument(help="A model file from `train`, or any that `import-model` reads.")],
     name: ModelName,
     cluster: Connection,
     flags: UploadFlags,
 ) -> Output:
-    """Store a model as a new version, check its scores in the engine, and serve it if it is the first."""
+    """Store a model in the cluster as a new version, and check its scores there.
+
+    A name's first version goes live at once. A later one waits for `models promote`.
+    """
     from ltr_plugin.api.upload import upload
 
     done = upload(model, name, cluster=cluster, **vars(flags))
@@ -46,11 +49,11 @@ def train_upload(
     name: ModelName,
     cluster: Connection,
     training: train.TrainingOptions,
-    output: Annotated[Path | None, typer.Option(help="Also save the model's file.")] = None,
+    output: Annotated[Path | None, typer.Option(help="Also write the model to this JSON file.")] = None,
     index: ServedIndex = None,
     rules: RulesFile = None,
 ) -> Output:
-    """Train for this cluster's back end, then upload."""
+    """Train a model for this cluster and upload it, in one step."""
     from ltr_plugin.api.upload import train_upload
 
     done = train_upload(

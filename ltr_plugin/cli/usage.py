@@ -1,10 +1,10 @@
-"""Usage errors repeat the arguments, and a credential may have been typed in the wrong place."""
+"""Usage errors. They repeat the arguments, and a credential may have been typed in the wrong place."""
 
 import os
 import re
 from typing import Any
 
-from typer.core import TyperGroup
+from ltr_plugin.cli.help import Group
 
 _LOGIN = re.compile(r"(?s)(?:.*?://)?[^:]*:(.+)@(?!v\d+$)")
 _SECRET_VARIABLES = (
@@ -17,12 +17,13 @@ _SECRET_VARIABLES = (
 )
 
 
-class RedactingGroup(TyperGroup):
+class RedactingGroup(Group):
     """The top command. Every other command's arguments are parsed while it is invoked."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         self._arguments = list(args)
         try:
+            self._refuse_misplaced(ctx, args)
             return super().parse_args(ctx, args)
         except Exception as error:
             _redact(error, self._arguments)
@@ -34,6 +35,15 @@ class RedactingGroup(TyperGroup):
         except Exception as error:
             _redact(error, self._arguments)
             raise
+
+    def _refuse_misplaced(self, ctx: Any, args: list[str]) -> None:
+        """An option before the command, or a command without its group."""
+        first = "".join(args[:1])
+        if first.startswith("-") and first not in ("--", *ctx.help_option_names) and self.commands.keys() & args:
+            ctx.fail(f"Put {first.partition('=')[0]} and any other options after the command, at the end of the line.")
+        groups = [name for name, each in self.commands.items() if first in getattr(each, "commands", ())]
+        if groups and first not in self.commands:
+            ctx.fail(f"No such command '{first}'. Did you mean {' or '.join(f'`{name} {first}`' for name in groups)}?")
 
 
 def _redact(error: Any, arguments: list[str]) -> None:
