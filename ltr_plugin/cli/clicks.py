@@ -9,6 +9,7 @@ import typer
 
 from ltr_plugin.cli import display
 from ltr_plugin.cli.command import Connection, Output
+from ltr_plugin.cli.display import counted
 from ltr_plugin.cli.options import parse_pairs
 from ltr_plugin.core.json_types import JsonObject
 
@@ -19,17 +20,35 @@ _reading = partial(typer.Option, rich_help_panel="Reading the log")
 _SHOWN_RANKS = 10
 _BAR_WIDTH = 30
 
-Logs = Annotated[list[Path] | None, typer.Argument(metavar="LOG", help="The click log: tables with a row for each hit that was shown, or User Behavior Insights records. "
-"Leave it out with --ubi.")]
+Logs = Annotated[
+    list[Path] | None,
+    typer.Argument(
+        metavar="LOG",
+        help="The click log: tables with a row for each hit that was shown, or User Behavior Insights records. "
+        "Leave it out with --ubi.",
+    ),
+]
 
 
 @dataclass(frozen=True)
 class LogFlags:
-    column: Annotated[list[str] | None, _reading(metavar="ROLE=NAME", help="Say which column has a role, as in doc_id=isbn. Default: found by the columns' names.")] = None
-    action: Annotated[list[str] | None, _reading(metavar="NAME=KIND", help="Say what one of the log's events means, as in tap=click.")] = None
+    column: Annotated[
+        list[str] | None,
+        _reading(
+            metavar="ROLE=NAME",
+            help="Say which column has a role, as in doc_id=isbn. Default: found by the columns' names.",
+        ),
+    ] = None
+    action: Annotated[
+        list[str] | None, _reading(metavar="NAME=KIND", help="Say what one of the log's events means, as in tap=click.")
+    ] = None
     since: Annotated[str | None, _reading(metavar="DATE", help="Leave out the searches before this date.")] = None
-    ubi: Annotated[bool, _reading("--ubi", help="Read the cluster's User Behavior Insights indices, ubi_queries and ubi_events.")] = False
-    ubi_index: Annotated[list[str] | None, _reading(help="Read User Behavior Insights records from this index instead.")] = None
+    ubi: Annotated[
+        bool, _reading("--ubi", help="Read the cluster's User Behavior Insights indices, ubi_queries and ubi_events.")
+    ] = False
+    ubi_index: Annotated[
+        list[str] | None, _reading(help="Read User Behavior Insights records from this index instead.")
+    ] = None
 
     def reading(self) -> "LogOptions":
         from ltr_plugin.api.clicks.judgments import UBI_INDICES
@@ -46,7 +65,9 @@ class LogFlags:
 class ClickFlags(LogFlags):
     model: Annotated[str, typer.Option(help="The click model: pbm, dbn, sdbn, cascade, coec or ctr.")] = "pbm"
     cart_weight: Annotated[float, typer.Option(help="How many plain clicks a click that ends in a cart is worth.")] = 2
-    purchase_weight: Annotated[float, typer.Option(help="How many plain clicks a click that ends in a purchase is worth.")] = 4
+    purchase_weight: Annotated[
+        float, typer.Option(help="How many plain clicks a click that ends in a purchase is worth.")
+    ] = 4
     query_frequency: Annotated[
         bool, typer.Option("--query-frequency", help="Add a column with the number of searches for each query.")
     ] = False
@@ -89,10 +110,22 @@ def features(
     index: Annotated[str, typer.Option(help="The index whose documents get the statistics.")],
     logs: Logs = None,
     output: Annotated[
-        Path | None, typer.Option("--judgments", "--output", help="Write the judgments from the later searches to this file.")
+        Path | None,
+        typer.Option("--judgments", "--output", help="Write the judgments from the later searches to this file."),
     ] = None,
-    cutoff: Annotated[str | None, typer.Option(metavar="DATE", help="The time that parts the earlier searches from the later. Default: after half of the searches.")] = None,
-    refresh: Annotated[bool, typer.Option("--refresh", help="For a model that is already trained, write the statistics of the latest searches.")] = False,
+    cutoff: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DATE",
+            help="The time that parts the earlier searches from the later. Default: after half of the searches.",
+        ),
+    ] = None,
+    refresh: Annotated[
+        bool,
+        typer.Option(
+            "--refresh", help="For a model that is already trained, write the statistics of the latest searches."
+        ),
+    ] = False,
 ) -> Output:
     """Write click statistics to an index, for features to read.
 
@@ -115,13 +148,16 @@ def features(
         if output and result.labels:
             _show_labels(result.labels.to_dict(), output)
         display.line(
-            f"Wrote click statistics to {result.updated:,} documents of '{index}', from {result.searches:,} searches "
+            f"Wrote click statistics to {counted(result.updated, 'document')} of '{index}', from {result.searches:,} "
+            "searches "
             f"before {data['cutoff']}. Back end: {data['backend']}."
         )
         if result.cleared:
             display.line(f"Cleared the earlier statistics of {result.cleared:,} others.")
         if result.absent:
-            display.line(f"{len(result.absent):,} documents are not in the index, such as '{result.absent[0]}'.")
+            display.line(
+                f"The index lacks {counted(len(result.absent), 'document')} of the log, such as '{result.absent[0]}'."
+            )
         display.line(f"`features suggest` and `run` now offer {', '.join(result.featureset.names)}.")
         if not output and not refresh:
             display.line(
@@ -138,7 +174,7 @@ def _show_labels(data: JsonObject, output: Path) -> None:
         display.line(f"Left out: {count:,} {reason}.")
     if data["models"]:
         rows = [(*score.values(), "used" * (score["model"] == data["model"])) for score in data["models"]]
-        display.table(["Model", "Log-likelihood", "Perplexity", ""], rows, "\nOn held-out searches")
+        display.table(["Click model", "Log-likelihood", "Perplexity", ""], rows, "\nFit on held-out searches:")
     top = data["position_bias"][:_SHOWN_RANKS]
     scale = _BAR_WIDTH / max(row["examination"] for row in top)
     bars = [
@@ -152,6 +188,6 @@ def _show_labels(data: JsonObject, output: Path) -> None:
         for row in top
     ]
     swaps = f", with swaps in {data['swapped_searches']:,} searches" if data["swapped_searches"] else ""
-    display.table(["Rank", "Click rate", "Looked at", "", ""], bars, f"\nPosition bias{swaps}")
-    grades = ", ".join(f"{count:,} of {value}" for value, count in data["grades"].items())
-    display.line(f"\nWrote {data['judgments']:,} judgments to {output}. Grades: {grades}.")
+    display.table(["Rank", "Click rate", "Looked at", "", ""], bars, f"\nPosition bias{swaps}:")
+    grades = ", ".join(f"{count:,} of grade {value}" for value, count in data["grades"].items())
+    display.line(f"\nWrote {counted(data['judgments'], 'judgment')} to {output}: {grades}.")

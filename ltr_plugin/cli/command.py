@@ -91,7 +91,15 @@ def command(function: Callable[..., Output]) -> Callable[..., None]:
     ]
     if "cluster" in own:
         parameters += [
-            _option(name, kind | None, None, envvar=f"LTR_{name.upper()}", metavar=value, help=text, rich_help_panel=CONNECTION)
+            _option(
+                name,
+                kind | None,
+                None,
+                envvar=f"LTR_{name.upper()}",
+                metavar=value,
+                help=text,
+                rich_help_panel=CONNECTION,
+            )
             for name, (kind, value, text) in _CLUSTER_OPTIONS.items()
         ]
     if reads := ReadingFlags not in groups.values() and any(each.name == "judgments" for each in parameters):

@@ -16,22 +16,37 @@ if TYPE_CHECKING:
     from ltr_plugin.evaluation.comparison import Comparison, SystemResult
 
 Systems = Annotated[
-    list[str] | None, typer.Argument(help="Each is first-pass, a model as NAME or NAME@v2, a file of saved results, or with --examples a "
-"model file.")
+    list[str] | None,
+    typer.Argument(
+        help="Each is first-pass, a model as NAME or NAME@v2, a file of saved results, or with --examples a model file."
+    ),
 ]
-MoreSystems = Annotated[list[str] | None, typer.Option("--model", "--run", metavar="SYSTEM", help="Another way to name a system.")]
+MoreSystems = Annotated[
+    list[str] | None, typer.Option("--model", "--run", metavar="SYSTEM", help="Another way to name a system.")
+]
 
 
 @dataclass(frozen=True)
 class CompareFlags:
-    baseline: Annotated[str | None, typer.Option(metavar="SYSTEM", help="The system that the others are tested against. Default: first-pass if it is named, else the "
-"first system.")] = None
-    metrics: Annotated[
-        list[str] | None, typer.Option("--metric", help="A metric, as for `evaluate`. Only the first is tested. Default: ndcg@10.")
+    baseline: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SYSTEM",
+            help="The system that the others are tested against. Default: first-pass if it is named, else the "
+            "first system.",
+        ),
     ] = None
-    by: Annotated[str | None, typer.Option(metavar="COLUMN", help="Also compare for each value of this column of the judgments.")] = None
+    metrics: Annotated[
+        list[str] | None,
+        typer.Option("--metric", help="A metric, as for `evaluate`. Only the first is tested. Default: ndcg@10."),
+    ] = None
+    by: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Also compare for each value of this column of the judgments.")
+    ] = None
     report: Annotated[Path | None, typer.Option(help="Write a report to this HTML page.")] = None
-    output: Annotated[Path | None, typer.Option(help="Write the comparison to this JSON file, with the figures of every query.")] = None
+    output: Annotated[
+        Path | None, typer.Option(help="Write the comparison to this JSON file, with the figures of every query.")
+    ] = None
     timed_queries: Annotated[int, typer.Option(min=0, help="How many searches to time for each live system.")] = 200
     alpha: Annotated[float, typer.Option(help="The accepted chance of calling equal systems different.")] = 0.05
     permutations: Annotated[int, typer.Option(help="How many permutations the randomisation test draws.")] = 10_000
@@ -50,7 +65,7 @@ def compare(
 ) -> Output:
     """Test whether systems rank better than a baseline, and by how much.
 
-      ltr-plugin compare first-pass shop --index products --judgments test.csv
+    ltr-plugin compare first-pass shop --index products --judgments test.csv
     """
     from ltr_plugin.api.evaluation.compare import compare
 
@@ -76,11 +91,11 @@ def free_sheet() -> Path | None:
 
 def show_comparison(comparison: "Comparison", report: Path | None = None) -> None:
     display.line(comparison.verdict + "\n")
-    heads = ["System", comparison.metric, "Change", f"{comparison.confidence} interval", "p (Holm)", "Win/tie/loss"]
+    heads = ["System", comparison.metric, "Change", f"{comparison.confidence} interval", "p-value", "Better/same/worse"]
     heads += [f"Judged@{comparison.depth}", "On judged hits"]
     display.table(heads, map(_cells, comparison.systems))
     more = [label for label in comparison.baseline.metrics if label != comparison.metric]
-    timed = ["p50 ms", "p95 ms"] if any(system.p50_ms for system in comparison.systems) else []
+    timed = ["Median search, ms", "95th percentile, ms"] if any(system.p50_ms for system in comparison.systems) else []
     if more or timed:
         display.line()
         rows: list[list[object]] = [

@@ -15,9 +15,19 @@ if TYPE_CHECKING:
 
 
 def demo(
-    url: Annotated[str | None, typer.Option(envvar="LTR_URL", metavar="URL", help="Use this cluster. Default: start the local node.")] = None,
-    backend: Annotated[str | None, typer.Option(envvar="LTR_BACKEND", help="How the model is served: plugin, script, native or client. Default: detected.")] = None,
-    output: Annotated[Path, typer.Option(metavar="FOLDER", help="The folder for the report and the sample files.")] = Path("ltr-demo"),
+    url: Annotated[
+        str | None,
+        typer.Option(envvar="LTR_URL", metavar="URL", help="Use this cluster. Default: start the local node."),
+    ] = None,
+    backend: Annotated[
+        str | None,
+        typer.Option(
+            envvar="LTR_BACKEND", help="How the model is served: plugin, script, native or client. Default: detected."
+        ),
+    ] = None,
+    output: Annotated[
+        Path, typer.Option(metavar="FOLDER", help="The folder for the report and the sample files.")
+    ] = Path("ltr-demo"),
 ) -> Output:
     """Train and serve a model for a generated shop, on a local OpenSearch node.
 
@@ -49,9 +59,13 @@ def _show(done: "Demo") -> None:
     display.table(
         ["Rank", "First pass", "Grade", "Model", "Grade"], rows, f'\nA typical held-out query, "{done.query}":'
     )
+    where = [] if done.on_local_node else ["--url", done.cluster.transport.label]
+    search = command_line("search", done.query, "--model", result.upload.version.id, "--size", 3, "--explain", *where)
+    display.line(f"To see why: {search}")
     if result.upload.is_live:
         display.line(f"\nAn application would search with {how_to_call(result.upload)}")
     show_verdict(result)
-    where = [] if done.on_local_node else ["--url", done.cluster.transport.label]
-    search = command_line("search", done.query, "--model", result.upload.version.id, "--size", 3, "--explain", *where)
-    display.line(f"\nNext: see why the model ranks as it does.\n  {search}")
+    display.line(
+        "\nNext: do the same for your own index, with the cluster's address in LTR_URL.\n"
+        "  ltr-plugin run --index products --judgments judgments.csv --first-pass request.json --name shop"
+    )

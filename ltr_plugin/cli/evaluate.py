@@ -14,8 +14,12 @@ if TYPE_CHECKING:
     from ltr_plugin.evaluation import Evaluation
 
 BaselineQuery = Annotated[
-    Path | None, typer.Option("--first-pass", help="Your search request: a JSON file, or the id of a stored template. Default: the live model's own, "
-"else a multi_match on the text fields.")
+    Path | None,
+    typer.Option(
+        "--first-pass",
+        help="Your search request: a JSON file, or the id of a stored template. Default: the live model's own, "
+        "else a multi_match on the text fields.",
+    ),
 ]
 
 _LISTS = {
@@ -29,7 +33,10 @@ _LISTS = {
 @dataclass(frozen=True)
 class SourceFlags:
     judgments: Annotated[
-        Path | None, typer.Option(help="The judgments, with a query, a document id and a grade in each row. Required without --examples.")
+        Path | None,
+        typer.Option(
+            help="The judgments, with a query, a document id and a grade in each row. Required without --examples."
+        ),
     ] = None
     index: Annotated[str | None, typer.Option(help="Search this index or alias live.")] = None
     examples: Annotated[
@@ -39,20 +46,32 @@ class SourceFlags:
     rules: RulesFile = None
     depth: Annotated[
         int | None,
-        typer.Option(min=1, help="How many hits to fetch in each live search. Default: as many as the metrics read, else 100."),
+        typer.Option(
+            min=1, help="How many hits to fetch in each live search. Default: as many as the metrics read, else 100."
+        ),
     ] = None
 
 
 def evaluate(
     cluster: LazyConnection,
     sources: SourceFlags,
-    run: Annotated[Path | None, typer.Option(help="Saved results to measure: a TREC run, or a CSV or Parquet table.")] = None,
-    model: Annotated[str | None, typer.Option(metavar="MODEL", help="With --index, a model as NAME or NAME@v2. With --examples, a model file. Default: the first pass "
-"alone.")] = None,
+    run: Annotated[
+        Path | None, typer.Option(help="Saved results to measure: a TREC run, or a CSV or Parquet table.")
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MODEL",
+            help="With --index, a model as NAME or NAME@v2. With --examples, a model file. Default: the first pass "
+            "alone.",
+        ),
+    ] = None,
     metric: Annotated[
         list[str] | None,
-        typer.Option(help="One of ndcg, ndcg_exp, map, mrr, precision, recall, err or judged, with a depth as in ndcg@10. "
-"Default: all of them."),
+        typer.Option(
+            help="One of ndcg, ndcg_exp, map, mrr, precision, recall, err or judged, with a depth as in ndcg@10. "
+            "Default: all of them."
+        ),
     ] = None,
     per_query: Annotated[Path | None, typer.Option(help="Write each query's values to this table.")] = None,
 ) -> Output:

@@ -23,34 +23,66 @@ from ltr_plugin.core.experiment import (
 if TYPE_CHECKING:
     from ltr_plugin.api.experiments.lifecycle import Started
 
-ExperimentName = Annotated[str, typer.Argument(metavar="NAME", help="The model's name for its latest experiment, or NAME@e2 for another.")]
+ExperimentName = Annotated[
+    str, typer.Argument(metavar="NAME", help="The model's name for its latest experiment, or NAME@e2 for another.")
+]
 _METHODS = {AB: "A/B", INTERLEAVE: "interleaving", SWAP: "swaps only"}
 
 
 @dataclass(frozen=True)
 class StartFlags:
     against: Annotated[
-        str | None, typer.Option(help="The control: another version, or first-pass. Default: the live version, else the first pass.")
+        str | None,
+        typer.Option(
+            help="The control: another version, or first-pass. Default: the live version, else the first pass."
+        ),
     ] = None
-    interleave: Annotated[bool, typer.Option("--interleave", help="Mix the hits of both rankers in each list. Default: an A/B test.")] = False
+    interleave: Annotated[
+        bool, typer.Option("--interleave", help="Mix the hits of both rankers in each list. Default: an A/B test.")
+    ] = False
     share: Annotated[
-        float | None, typer.Option(help="The share of users who get the version, or an interleaved list. Default: 0.5, or 1 with "
-"--interleave.")
+        float | None,
+        typer.Option(
+            help="The share of users who get the version, or an interleaved list. Default: 0.5, or 1 with --interleave."
+        ),
     ] = None
-    swap: Annotated[float, typer.Option(metavar="SHARE", help="Swap neighbouring hits in this share of searches, such as 0.05, to measure position bias.")] = 0.0
-    swap_only: Annotated[bool, typer.Option("--swap-only", help="Compare nothing, and only swap the live version's hits.")] = False
+    swap: Annotated[
+        float,
+        typer.Option(
+            metavar="SHARE",
+            help="Swap neighbouring hits in this share of searches, such as 0.05, to measure position bias.",
+        ),
+    ] = 0.0
+    swap_only: Annotated[
+        bool, typer.Option("--swap-only", help="Compare nothing, and only swap the live version's hits.")
+    ] = False
     metric: Annotated[
-        str | None, typer.Option(help="The metric that decides: click_through, clicks, reciprocal_rank, carts or purchases. Default: "
-"click_through, or clicks with --interleave.")
+        str | None,
+        typer.Option(
+            help="The metric that decides: click_through, clicks, reciprocal_rank, carts or purchases. Default: "
+            "click_through, or clicks with --interleave."
+        ),
     ] = None
-    margin: Annotated[float, typer.Option(help="The smallest relative change in that metric that matters.")] = DEFAULT_MARGIN
-    index: Annotated[str | None, typer.Option(help="The index or alias. Default: the one that the version was uploaded for.")] = None
-    force: Annotated[bool, typer.Option("--force", help="Start even if features' values have changed since training, or the rankers exclude different "
-"documents.")] = False
+    margin: Annotated[float, typer.Option(help="The smallest relative change in that metric that matters.")] = (
+        DEFAULT_MARGIN
+    )
+    index: Annotated[
+        str | None, typer.Option(help="The index or alias. Default: the one that the version was uploaded for.")
+    ] = None
+    force: Annotated[
+        bool,
+        typer.Option(
+            "--force",
+            help="Start even if features' values have changed since training, or the rankers exclude different "
+            "documents.",
+        ),
+    ] = False
 
 
 def start(
-    reference: Annotated[str, typer.Argument(metavar="NAME", help="The model's name for its newest version, or NAME@v2 for another.")],
+    reference: Annotated[
+        str, typer.Argument(metavar="NAME", help="The model's name for its newest version, or NAME@v2 for another.")
+    ],
     flags: StartFlags,
     cluster: Connection,
 ) -> Output:
@@ -70,7 +102,8 @@ def stop(reference: ExperimentName, cluster: Connection) -> Output:
 
 
 def list_experiments(
-    cluster: Connection, name: Annotated[str | None, typer.Argument(help="List only this model's experiments. Default: all.")] = None
+    cluster: Connection,
+    name: Annotated[str | None, typer.Argument(help="List only this model's experiments. Default: all.")] = None,
 ) -> Output:
     """List the cluster's experiments, running and stopped."""
     from ltr_plugin.api.experiments.lifecycle import list_experiments
@@ -115,7 +148,7 @@ def _instructions(started: "Started") -> list[str]:
             f"Or let your application read the first 8 hex digits of SHA-256 of '{experiment.id}:USER' as a number,",
             f"and call the template '{treatment}' if that is below {experiment.bound}, else '{control}'.",
         ]
-        lines += ["Templates swap nothing."] if experiment.swap_share else []
+        lines += ["The templates do not swap hits. Only `serve` and the library do."] if experiment.swap_share else []
     if experiment.arms and experiment.live and (live := f"{experiment.name}@v{experiment.live}") not in experiment.arms:
         lines.append(f"{live} is live and is no arm, so `models promote --experiment` will not take this as evidence.")
     if needed := [each["name"] for each in started.parameters if each["required"]]:

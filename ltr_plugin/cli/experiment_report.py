@@ -16,8 +16,14 @@ from ltr_plugin.core.experiment import BROKEN_SPLIT
 
 @dataclass(frozen=True)
 class ReportFlags(LogFlags):
-    until: Annotated[str | None, typer.Option(metavar="DATE", help="Leave out the searches from this date on. Default: the experiment's end.")] = None
-    arm: Annotated[list[str] | None, typer.Option(metavar="LABEL=ARM", help="Say which arm a label in the log stands for, as in B=treatment.")] = None
+    until: Annotated[
+        str | None,
+        typer.Option(metavar="DATE", help="Leave out the searches from this date on. Default: the experiment's end."),
+    ] = None
+    arm: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABEL=ARM", help="Say which arm a label in the log stands for, as in B=treatment."),
+    ] = None
 
 
 def report(
@@ -26,7 +32,10 @@ def report(
     flags: ReportFlags,
     logs: Logs = None,
     report: Annotated[Path | None, typer.Option(help="Write a report to this HTML page.")] = None,
-    margin: Annotated[float | None, typer.Option(help="The smallest relative change that matters. Default: as given to `experiment start`.")] = None,
+    margin: Annotated[
+        float | None,
+        typer.Option(help="The smallest relative change that matters. Default: as given to `experiment start`."),
+    ] = None,
 ) -> Output:
     """Tell from a click log which ranker is better. You can look as often as you like."""
     from ltr_plugin.api.experiments.report import report_experiment

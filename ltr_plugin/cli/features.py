@@ -8,6 +8,7 @@ import typer
 
 from ltr_plugin.cli import display
 from ltr_plugin.cli.command import Connection, Output
+from ltr_plugin.cli.display import counted
 from ltr_plugin.cli.options import FirstPassFile, IndexName
 from ltr_plugin.cli.parameters import ContextOption, EncoderOption, parse_encoders, show_parameters
 
@@ -17,7 +18,10 @@ _FORMS = "It is YAML, or the plugin's JSON if the name ends in .json."
 @dataclass(frozen=True)
 class SuggestFlags:
     first_pass: FirstPassFile = None
-    judgments: Annotated[Path | None, typer.Option(help="Judgments, which show the fields that matter. Leave out the queries that you will test on.")] = None
+    judgments: Annotated[
+        Path | None,
+        typer.Option(help="Judgments, which show the fields that matter. Leave out the queries that you will test on."),
+    ] = None
     max_features: Annotated[int, typer.Option(min=1, help="The most features to suggest.")] = 40
     context: ContextOption = True
 
@@ -40,7 +44,8 @@ def suggest(
     def show() -> None:
         display.table(["Feature", "What it measures"], ((each.name, each.note) for each in featureset.features))
         display.line(
-            f"Wrote {len(featureset)} features to {output}, for {cluster.engine} (back end: {cluster.backend})."
+            f"Wrote {counted(len(featureset), 'feature')} to {output}, for {cluster.engine} (back end: "
+            f"{cluster.backend})."
         )
         show_parameters(parameters)
 
@@ -51,8 +56,12 @@ def suggest(
 @dataclass(frozen=True)
 class CheckFlags:
     first_pass: FirstPassFile = None
-    judgments: Annotated[Path | None, typer.Option(help="Try the features on a sample of these judgments' queries.")] = None
-    costs: Annotated[bool, typer.Option("--costs", help="Also time each feature, which takes about 20 seconds.")] = False
+    judgments: Annotated[
+        Path | None, typer.Option(help="Try the features on a sample of these judgments' queries.")
+    ] = None
+    costs: Annotated[bool, typer.Option("--costs", help="Also time each feature, which takes about 20 seconds.")] = (
+        False
+    )
 
 
 def check(
@@ -60,7 +69,9 @@ def check(
     index: IndexName,
     cluster: Connection,
     flags: CheckFlags,
-    query: Annotated[list[str] | None, typer.Option(metavar="TEXT", help="A query to try. Default: words from the documents.")] = None,
+    query: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="A query to try. Default: words from the documents.")
+    ] = None,
 ) -> Output:
     """Run each feature on the index, and name those that fail or read a field that it lacks."""
     from ltr_plugin.api.features import check_features
@@ -76,7 +87,8 @@ def check(
         )
         display.table(columns, (row[: len(columns)] for row in rows))
         display.line(
-            f"Tried {len(result.features):,} features on {result.hits:,} hits of {result.queries:,} queries, on "
+            f"Tried {counted(len(result.features), 'feature')} on {counted(result.hits, 'hit')} of "
+            f"{counted(result.queries, 'query')}, on "
             f"{cluster.engine} (back end: {result.backend})."
         )
         for advice in result.advice:
@@ -93,7 +105,9 @@ def check(
 
 
 def pull(
-    name: Annotated[str, typer.Argument(help="A model, as NAME or NAME@v2, or a feature set or model in the plugin's store.")],
+    name: Annotated[
+        str, typer.Argument(help="A model, as NAME or NAME@v2, or a feature set or model in the plugin's store.")
+    ],
     cluster: Connection,
     output: Annotated[Path | None, typer.Option(help=f"The file to write. {_FORMS} Default: print the JSON.")] = None,
 ) -> Output:
@@ -102,7 +116,7 @@ def pull(
     from ltr_plugin.core.progress import log
 
     featureset = pull_features(name, output=output, cluster=cluster)
-    source = f"{len(featureset):,} features of '{name}' from {cluster.engine} (back end: {cluster.backend})"
+    source = f"{counted(len(featureset), 'feature')} of '{name}' from {cluster.engine} (back end: {cluster.backend})"
 
     def show() -> None:
         if output:
@@ -121,7 +135,9 @@ def _short(value: float | None) -> str | None:
 def restore(
     index: IndexName,
     cluster: Connection,
-    name: Annotated[str | None, typer.Argument(help="The model, as NAME or NAME@v2. Default: every model of the index.")] = None,
+    name: Annotated[
+        str | None, typer.Argument(help="The model, as NAME or NAME@v2. Default: every model of the index.")
+    ] = None,
 ) -> Output:
     """Write the past queries that a model reads to an index that lacks them, as after a reindex."""
     from ltr_plugin.api.statistics import restore_features
@@ -129,19 +145,27 @@ def restore(
     done = restore_features(name, index=index, cluster=cluster)
 
     def show() -> None:
-        display.line(f"Restored the past queries of {done.updated:,} documents of '{index}'.")
+        display.line(f"Restored the past queries of {counted(done.updated, 'document')} of '{index}'.")
         if done.absent:
-            display.line(f"{len(done.absent):,} documents are not in the index, such as '{done.absent[0]}'.")
+            display.line(f"The index lacks {counted(len(done.absent), 'document')}, such as '{done.absent[0]}'.")
 
     return Output({"index": index, "updated": done.updated, "absent": len(done.absent)}, show)
 
 
 def remove(
-    kind: Annotated[str, typer.Argument(help="What to remove: past-queries or clicks.")], index: IndexName, cluster: Connection
+    kind: Annotated[str, typer.Argument(help="What to remove: past-queries or clicks.")],
+    index: IndexName,
+    cluster: Connection,
 ) -> Output:
     """Take past queries or click statistics out of an index's documents."""
     from ltr_plugin.api.statistics import remove_features
 
     removed = remove_features(kind, index=index, cluster=cluster)
     data = {"index": index, "removed": removed}
-    return Output(data, lambda: display.line(f"Removed them from {removed:,} documents of '{index}'."))
+    return Output(
+        data,
+        lambda: display.line(
+            f"Removed the {'click statistics' if kind == 'clicks' else 'past queries'} from "
+            f"{counted(removed, 'document')} of '{index}'."
+        ),
+    )

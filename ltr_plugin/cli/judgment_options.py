@@ -17,15 +17,29 @@ _option = partial(typer.Option, rich_help_panel="Reading the judgments")
 @dataclass(frozen=True)
 class ReadingFlags:
     queries: Annotated[
-        Path | None, _option(metavar="FILE", help="The ids and texts of the queries, for judgments that have only ids, such as TREC's.")
+        Path | None,
+        _option(
+            metavar="FILE", help="The ids and texts of the queries, for judgments that have only ids, such as TREC's."
+        ),
     ] = None
     column: Annotated[
-        list[str] | None, _option(metavar="PART=NAME", help="Say which column holds a part, as in doc_id=Article. Default: found by the columns' names.")
+        list[str] | None,
+        _option(
+            metavar="PART=NAME",
+            help="Say which column holds a part, as in doc_id=Article. Default: found by the columns' names.",
+        ),
     ] = None
     grade: Annotated[
-        list[str] | None, _option(metavar="WORD=GRADE", help="Give a number to a grade that is written as a word, as in Exact=3.")
+        list[str] | None,
+        _option(metavar="WORD=GRADE", help="Give a number to a grade that is written as a word, as in Exact=3."),
     ] = None
-    combine: Annotated[str | None, _option(metavar="RULE", help="How to combine several ratings of a pair: mean, median, max, min or last. Default: mean.")] = None
+    combine: Annotated[
+        str | None,
+        _option(
+            metavar="RULE",
+            help="How to combine several ratings of a pair: mean, median, max, min or last. Default: mean.",
+        ),
+    ] = None
 
     def for_library(self) -> JsonObject:
         """Only those that were given."""

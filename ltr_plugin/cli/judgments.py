@@ -7,6 +7,7 @@ import typer
 
 from ltr_plugin.cli import display
 from ltr_plugin.cli.command import Connection, Output
+from ltr_plugin.cli.display import counted
 
 if TYPE_CHECKING:
     from ltr_plugin.judgments.checking import JudgmentReport
@@ -16,12 +17,23 @@ _LISTED = 5
 
 
 def check(
-    judgments: Annotated[Path, typer.Argument(metavar="FILE", help="The judgments, in any format that `judgments convert` can write.")],
+    judgments: Annotated[
+        Path, typer.Argument(metavar="FILE", help="The judgments, in any format that `judgments convert` can write.")
+    ],
     cluster: Connection,
-    index: Annotated[str | None, typer.Option(help="Also check that the documents are in this index, and how much of the first pass's top 10 is "
-"judged.")] = None,
-    first_pass: Annotated[Path | None, typer.Option(help="Your search request: a JSON file, or the id of a stored template. Default: a multi_match on the "
-"text fields.")] = None,
+    index: Annotated[
+        str | None,
+        typer.Option(
+            help="Also check that the documents are in this index, and how much of the first pass's top 10 is judged."
+        ),
+    ] = None,
+    first_pass: Annotated[
+        Path | None,
+        typer.Option(
+            help="Your search request: a JSON file, or the id of a stored template. Default: a multi_match on the "
+            "text fields."
+        ),
+    ] = None,
 ) -> Output:
     """Describe a file of judgments, and say whether it can train a model."""
     from ltr_plugin.api.judgments import check_judgments
@@ -32,7 +44,8 @@ def check(
 
 def _show(report: "JudgmentReport") -> None:
     display.line(
-        f"{report.pairs:,} judgments of {report.documents:,} documents for {report.queries:,} queries "
+        f"{counted(report.pairs, 'judgment')} of {counted(report.documents, 'document')} for "
+        f"{counted(report.queries, 'query')} "
         f"(median {report.median_pairs:g} a query)."
     )
     display.line(report.judging.finding)
@@ -42,7 +55,7 @@ def _show(report: "JudgmentReport") -> None:
     display.line()
     widest = [f"{c['query_id']} / {c['doc_id']}: {c['lowest']:g} to {c['highest']:g}" for c in report.widest_conflicts]
     _count("Pairs with conflicting ratings", report.conflicts, widest)
-    _count("Queries with one grade throughout", report.flat_queries, report.flat_query_ids)
+    _count("Queries whose documents all have one grade", report.flat_queries, report.flat_query_ids)
     if report.agreement:
         display.line(report.agreement.text)
     if report.absent_ids is not None:
@@ -57,8 +70,8 @@ def _show(report: "JudgmentReport") -> None:
 
 
 def _count(what: str, count: int, examples: list[str]) -> None:
-    listed = "; ".join(examples[:_LISTED]) + ("; ..." if count > _LISTED else "")
-    display.line(f"{what}: {count:,}" + (f" ({listed})" if count else ""))
+    if count:
+        display.line(f"{what}: {count:,} ({'; '.join(examples[:_LISTED])}{'; ...' * (count > _LISTED)})")
 
 
 def _show_dropped(dropped: dict[str, int]) -> None:
@@ -69,10 +82,18 @@ def _show_dropped(dropped: dict[str, int]) -> None:
 def convert(
     judgments: Annotated[Path, typer.Argument(metavar="IN", help="The judgments to read. Their format is detected.")],
     output: Annotated[Path, typer.Argument(metavar="OUT", help="The file to write.")],
-    to: Annotated[str | None, typer.Option(metavar="FORMAT", help=f"One of {_FORMATS}. Default: it follows from the name of OUT.")] = None,
+    to: Annotated[
+        str | None, typer.Option(metavar="FORMAT", help=f"One of {_FORMATS}. Default: it follows from the name of OUT.")
+    ] = None,
     index: Annotated[str | None, typer.Option(help="The index to name in an rre or rank_eval file.")] = None,
-    scale: Annotated[float | None, typer.Option(help="Multiply the grades by this and round them, for a format that takes whole grades.")] = None,
-    drop_mark: Annotated[bool, typer.Option("--drop-mark", help="Write model-labelled grades even in a format that cannot mark them as such.")] = False,
+    scale: Annotated[
+        float | None,
+        typer.Option(help="Multiply the grades by this and round them, for a format that takes whole grades."),
+    ] = None,
+    drop_mark: Annotated[
+        bool,
+        typer.Option("--drop-mark", help="Write model-labelled grades even in a format that cannot mark them as such."),
+    ] = False,
 ) -> Output:
     """Write judgments in another format."""
     from ltr_plugin.api.judgments import convert_judgments
@@ -82,7 +103,9 @@ def convert(
     name, queries, dropped = format_for(output, to), written["query_id"].nunique(), written.attrs["dropped"]
 
     def show() -> None:
-        display.line(f"Wrote {len(written):,} judgments for {queries:,} queries to {output} as {name}.")
+        display.line(
+            f"Wrote {counted(len(written), 'judgment')} for {counted(queries, 'query')} to {output} as {name}."
+        )
         _show_dropped(dropped)
 
     return Output(

@@ -12,15 +12,21 @@ from ltr_plugin.training.learners import LEARNERS
 
 
 def compare_learners(
-    examples: Annotated[list[Path], typer.Argument(help="One file of examples, or one file for each fold. LETOR files work too.")],
+    examples: Annotated[
+        list[Path], typer.Argument(help="One file of examples, or one file for each fold. LETOR files work too.")
+    ],
     learner: Annotated[
         list[str] | None,
-        typer.Option(help=f"A learner to compare: {', '.join(LEARNERS)}. The first is the baseline. Default: all that are "
-f"installed."),
+        typer.Option(
+            help=f"A learner to compare: {', '.join(LEARNERS)}. The first is the baseline. Default: all that are "
+            f"installed."
+        ),
     ] = None,
     folds: Annotated[int | None, typer.Option(help="How many folds to cut one file into. Default: 5.")] = None,
     metric: MetricOption = "ndcg@10",
-    backend: Annotated[str | None, typer.Option(help="Keep within the limits of this back end. Default: no limits.")] = None,
+    backend: Annotated[
+        str | None, typer.Option(help="Keep within the limits of this back end. Default: no limits.")
+    ] = None,
     report: Annotated[Path | None, typer.Option(help="The HTML page to write the plots to.")] = Path("learners.html"),
     seed: SeedOption = 0,
 ) -> Output:

@@ -8,6 +8,7 @@ import typer
 
 from ltr_plugin.cli import display
 from ltr_plugin.cli.command import Connection, Output
+from ltr_plugin.cli.display import counted
 from ltr_plugin.cli.options import FirstPassFile, IndexName, JudgmentsFile
 from ltr_plugin.cli.parameters import ParameterFlags
 
@@ -19,13 +20,19 @@ class LoggingFlags:
     first_pass: FirstPassFile = None
     candidates: Annotated[
         int | None,
-        typer.Option(min=0, help="How many of the first pass's hits to log for each query. 0 logs only the judged documents. "
-"Default: 100, or more with collapse."),
+        typer.Option(
+            min=0,
+            help="How many of the first pass's hits to log for each query. 0 logs only the judged documents. "
+            "Default: 100, or more with collapse.",
+        ),
     ] = None
-    concurrency: Annotated[int | None, typer.Option(min=1, max=256, help="How many requests to send at a time. Default: 4 for each node in --url.")] = (
-        None
-    )
-    cache: Annotated[bool, typer.Option(help="Reuse the values that were logged earlier, if the index has not changed.")] = True
+    concurrency: Annotated[
+        int | None,
+        typer.Option(min=1, max=256, help="How many requests to send at a time. Default: 4 for each node in --url."),
+    ] = None
+    cache: Annotated[
+        bool, typer.Option(help="Reuse the values that were logged earlier, if the index has not changed.")
+    ] = True
 
 
 def log_features(
@@ -46,21 +53,20 @@ def log_features(
 
     def show() -> None:
         display.line(
-            f"Logged {len(origin.featureset)} features for {summary.queries:,} queries on {cluster.engine} "
+            f"Logged {counted(len(origin.featureset), 'feature')} for {counted(summary.queries, 'query')} on "
+            f"{cluster.engine} "
             f"(back end: {origin.backend})."
         )
-        display.line(
-            f"{output}: {summary.rows:,} rows, {summary.judged:,} judged and {summary.rows - summary.judged:,} not."
-        )
+        display.line(f"Wrote {counted(summary.rows, 'row')} to {output}, of which {summary.judged:,} are judged.")
         if summary.reused_values:
-            display.line(f"Reused {summary.reused_values:,} values from an earlier run.")
+            display.line(f"Reused {counted(summary.reused_values, 'value')} from an earlier run.")
         for reason, count in dropped.counts.items():
             ids = dropped.ids.get(reason, [])
             listed = ", ".join(ids[:_IDS_SHOWN]) + (", ... (--json lists all)" if len(ids) > _IDS_SHOWN else "")
             display.line(f"Judgments dropped, {reason}: {count:,}" + (f" ({listed})" if ids else ""))
         if summary.constant_features:
             names = ", ".join(summary.constant_features)
-            display.line(f"These features have one value on every row; try `features check`: {names}")
+            display.line(f"These features have the same value in every row: {names}. `features check` may tell why.")
 
     data = {
         "backend": origin.backend,

@@ -16,14 +16,25 @@ if TYPE_CHECKING:
     from ltr_plugin.api.models import Release
 
 Reference = Annotated[str, typer.Argument(metavar="NAME", help="The model, as NAME, or as NAME@v2 for one version.")]
-Number = Annotated[int | None, typer.Option("--version", min=1, help="The version's number, in place of @v2 after the name.")]
-CheckedIndex = Annotated[str | None, typer.Option("--index", help="The index to check it on. Default: the one that it was uploaded for.")]
-Force = Annotated[bool, typer.Option("--force", help="Go ahead even if the version is not better, or its features' values have changed since training.")]
+Number = Annotated[
+    int | None, typer.Option("--version", min=1, help="The version's number, in place of @v2 after the name.")
+]
+CheckedIndex = Annotated[
+    str | None, typer.Option("--index", help="The index to check it on. Default: the one that it was uploaded for.")
+]
+Force = Annotated[
+    bool,
+    typer.Option(
+        "--force",
+        help="Go ahead even if the version is not better, or its features' values have changed since training.",
+    ),
+]
 _STATES = {"pending": "unfinished", "lost": "live, but its record is lost"}
 
 
 def list_models(
-    cluster: Connection, name: Annotated[str | None, typer.Argument(help="List only this name's versions. Default: all.")] = None
+    cluster: Connection,
+    name: Annotated[str | None, typer.Argument(help="List only this name's versions. Default: all.")] = None,
 ) -> Output:
     """List the cluster's versions, their figures, and which are live."""
     from ltr_plugin.api.models import list_models
@@ -31,14 +42,14 @@ def list_models(
     models = [entry.to_dict() for entry in list_models(name, cluster=cluster)]
     columns = [
         "Version",
-        "",
+        "State",
         "Back end",
         "Index",
         "Learner",
         "Features",
         "Window",
         "Validation",
-        "Compared live",
+        "Live test",
         "Created",
     ]
     rows = [
@@ -66,7 +77,7 @@ def verify(reference: Reference, cluster: Connection, version: Number = None, in
     advice = "\nLog the features again, train and promote." if check.features else ""
     message = (
         f"{name} is sound: {check.rows:,} served scores are within {check.largest_difference:.0e} of the model's, "
-        f"and its {len(check.drifts)} features have kept their scale."
+        f"and no feature's values have drifted."
         if result.ok
         else f"{name} has gone wrong: {'; '.join(check.problems)}.{advice}"
     )
@@ -78,9 +89,12 @@ def promote(
     reference: Reference,
     cluster: Connection,
     version: Number = None,
-    judgments: Annotated[Path | None, typer.Option(help="Promote it only if it beats the live version on these judgments.")] = None,
+    judgments: Annotated[
+        Path | None, typer.Option(help="Promote it only if it beats the live version on these judgments.")
+    ] = None,
     experiment: Annotated[
-        str | None, typer.Option(metavar="NAME[@eN]", help="Promote it only if it beat the live version in this experiment.")
+        str | None,
+        typer.Option(metavar="NAME[@eN]", help="Promote it only if it beat the live version in this experiment."),
     ] = None,
     metric: Annotated[str, typer.Option(help="The metric to compare by, with --judgments.")] = "ndcg@10",
     index: CheckedIndex = None,
@@ -104,7 +118,11 @@ def promote(
     )
 
 
-def rollback(name: Annotated[str, typer.Argument(metavar="NAME", help="The model's name.")], cluster: Connection, force: Force = False) -> Output:
+def rollback(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The model's name.")],
+    cluster: Connection,
+    force: Force = False,
+) -> Output:
     """Go back to the version that was live before."""
     from ltr_plugin.api.models import rollback
 
@@ -116,9 +134,14 @@ def export(
     cluster: Connection,
     version: Number = None,
     query: Annotated[Path | None, typer.Option(help="Your own query, as JSON. Default: the first pass's.")] = None,
-    text: Annotated[str | None, typer.Option(metavar="TEXT", help="The query text to fill in. Default: the tag {{keywords}} is left in.")] = None,
+    text: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="The query text to fill in. Default: the tag {{keywords}} is left in."),
+    ] = None,
     param: ParamOption = None,
-    collapse: Annotated[bool, typer.Option("--collapse", help="Give the form that a search with `collapse` or `sort` needs.")] = False,
+    collapse: Annotated[
+        bool, typer.Option("--collapse", help="Give the form that a search with `collapse` or `sort` needs.")
+    ] = False,
 ) -> Output:
     """Print the model's part of a request, for an application that builds its own."""
     from ltr_plugin.api.export import export_model
@@ -152,20 +175,15 @@ def _figure(figure: JsonObject | None, key: str, model_labelled: bool) -> str | 
 
 def _released(release: "Release") -> Output:
     version, comparison, experiment = release.version, release.comparison, release.experiment
-    was = (
-        "it already was"
-        if release.previous == version.number
-        else f"v{release.previous} was"
-        if release.previous
-        else "none was"
-    )
+    state = "was already live" if release.previous == version.number else "is now live"
+    replaced = f", in place of v{release.previous}" * (release.previous not in (None, version.number))
 
     def show() -> None:
         if comparison:
             display.line(comparison.verdict)
         if experiment and experiment.report:
             display.line(experiment.told)
-        display.line(f"{version.id} is live; {was} (back end: {version.backend}).")
+        display.line(f"{version.id} {state}{replaced} (back end: {version.backend}).")
 
     data = {"name": version.name, "version": version.number, "previous": release.previous, "backend": version.backend}
     data |= {"comparison": comparison and comparison.to_dict()}

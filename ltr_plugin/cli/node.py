@@ -12,10 +12,19 @@ if TYPE_CHECKING:
 
 
 def start(
-    version: Annotated[str | None, typer.Option(metavar="VERSION", help="The version of OpenSearch: 3.5.0 or 2.19.1. Default: 3.5.0.")] = None,
-    plugin: Annotated[list[str] | None, typer.Option(metavar="ZIP", help="A plugin to install: a zip file, its URL or its Maven coordinates. Default: those of the last "
-"start.")] = None,
-    port: Annotated[int | None, typer.Option(help="The port to listen on. Default: 9200, or the next free one.")] = None,
+    version: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="The version of OpenSearch: 3.5.0 or 2.19.1. Default: 3.5.0.")
+    ] = None,
+    plugin: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="ZIP",
+            help="A plugin to install: a zip file, its URL or its Maven coordinates. Default: those of the last start.",
+        ),
+    ] = None,
+    port: Annotated[
+        int | None, typer.Option(help="The port to listen on. Default: 9200, or the next free one.")
+    ] = None,
 ) -> Output:
     """Start a local OpenSearch node, and install it first if need be.
 
@@ -41,6 +50,6 @@ def status() -> Output:
 
 
 def _output(state: "NodeStatus") -> Output:
-    plugins = ", ".join(state.plugins) or "no plugin"
+    plugins = ", ".join(state.plugins) or "no plugins"
     running = f"OpenSearch {state.version} runs at {state.url} with {plugins}. Log: {state.log}"
     return Output(state.to_dict(), lambda: display.line(running if state.running else "No local node is running."))

@@ -8,14 +8,21 @@ import typer
 from ltr_plugin.core.errors import InputError
 
 IndexName = Annotated[str, typer.Option("--index", help="The index or alias.")]
-JudgmentsFile = Annotated[Path, typer.Option("--judgments", help="The judgments, with a query, a document id and a grade in each row.")]
+JudgmentsFile = Annotated[
+    Path, typer.Option("--judgments", help="The judgments, with a query, a document id and a grade in each row.")
+]
 FirstPassFile = Annotated[
     Path | None,
-    typer.Option("--first-pass", help="Your search request: a JSON file, or the id of a stored template. Default: a multi_match on the "
-"text fields."),
+    typer.Option(
+        "--first-pass",
+        help="Your search request: a JSON file, or the id of a stored template. Default: a multi_match on the "
+        "text fields.",
+    ),
 ]
 ModelName = Annotated[str, typer.Option("--name", help="The model's name, by which your application calls it.")]
-RulesFile = Annotated[Path | None, typer.Option("--rules", help="Business rules, as YAML. Default: the rules that the model already has.")]
+RulesFile = Annotated[
+    Path | None, typer.Option("--rules", help="Business rules, as YAML. Default: the rules that the model already has.")
+]
 
 
 def parse_pairs(texts: list[str] | None, usage: str) -> dict[str, str]:

@@ -15,8 +15,13 @@ from ltr_plugin.core.json_types import JsonMapping, JsonObject
 
 ENCODER = "The embedding model that made a vector field. Default: the one that `index --embed` used."
 EncoderOption = Annotated[list[str] | None, typer.Option(metavar="FIELD=MODEL", help=ENCODER)]
-ContextOption = Annotated[bool, typer.Option(help="Let features read the judgments' other columns as parameters of the request.")]
-ParamOption = Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="A value for a parameter of the request. Write a list as [\"a\",\"b\"].")]
+ContextOption = Annotated[
+    bool, typer.Option(help="Let features read the judgments' other columns as parameters of the request.")
+]
+ParamOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=VALUE", help='A value for a parameter of the request. Write a list as ["a","b"].'),
+]
 _option = partial(typer.Option, rich_help_panel="Parameters of the first pass")
 _SHOWN_CHARACTERS = 40
 
@@ -24,7 +29,10 @@ _SHOWN_CHARACTERS = 40
 @dataclass(frozen=True)
 class ParameterFlags:
     default: Annotated[
-        list[str] | None, _option(metavar="NAME=VALUE", help="The value that a parameter takes when the judgments or a request give none.")
+        list[str] | None,
+        _option(
+            metavar="NAME=VALUE", help="The value that a parameter takes when the judgments or a request give none."
+        ),
     ] = None
     optional: Annotated[
         list[str] | None, _option(metavar="NAME", help="A parameter that may be left out, which turns its clause off.")

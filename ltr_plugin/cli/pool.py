@@ -9,16 +9,22 @@ import typer
 from ltr_plugin.cli import display
 from ltr_plugin.cli.command import Connection, Output
 from ltr_plugin.cli.compare import MoreSystems, Systems
+from ltr_plugin.cli.display import counted
 from ltr_plugin.cli.evaluate import BaselineQuery
 
 
 @dataclass(frozen=True)
 class PoolFlags:
-    index: Annotated[str | None, typer.Option(help="The index, which is searched for live systems and gives the documents' fields.")] = None
+    index: Annotated[
+        str | None, typer.Option(help="The index, which is searched for live systems and gives the documents' fields.")
+    ] = None
     depth: Annotated[
         int | None, typer.Option(help="How far down each list to look. Default: 10, or 50 if that gives too few pairs.")
     ] = None
-    limit: Annotated[int | None, typer.Option(help="The most pairs to list. Default: all in the top 10, filled up to 200 from further down.")] = None
+    limit: Annotated[
+        int | None,
+        typer.Option(help="The most pairs to list. Default: all in the top 10, filled up to 200 from further down."),
+    ] = None
     fields: Annotated[
         list[str] | None, typer.Option("--field", help="A field to show on the rating page. Default: all.")
     ] = None
@@ -29,7 +35,9 @@ class PoolFlags:
 def pool(
     cluster: Connection,
     judgments: Annotated[Path, typer.Option(help="The judgments that you already have.")],
-    output: Annotated[Path, typer.Option(help="The sheet to write: .xlsx, .csv or .tsv. The rating page goes beside it.")],
+    output: Annotated[
+        Path, typer.Option(help="The sheet to write: .xlsx, .csv or .tsv. The rating page goes beside it.")
+    ],
     flags: PoolFlags,
     systems: Systems = None,
     more_systems: MoreSystems = None,
@@ -68,7 +76,6 @@ def merge(
 
     result = merge_judgments(judgments, sheets, output)
     data = {"output": str(output), "judgments": len(result.judgments), "added": result.added, "changed": result.changed}
-    summary = (
-        f"Wrote {len(result.judgments):,} judgments to {output}: {result.added:,} new, {result.changed:,} changed."
-    )
+    changes = f"{result.added:,} new, {result.changed:,} changed"
+    summary = f"Wrote {counted(len(result.judgments), 'judgment')} to {output}: {changes}."
     return Output(data, lambda: display.line(summary))

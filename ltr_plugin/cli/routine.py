@@ -11,17 +11,24 @@ from ltr_plugin.cli.models import Number, Reference, versioned
 from ltr_plugin.cli.parameters import show_parameters
 
 
-
 def copy(
     reference: Reference,
     cluster: Connection,
-    to: Annotated[str, typer.Option(metavar="URL", help="The cluster to copy to. To sign in there, set LTR_TO_USER and LTR_TO_PASSWORD, LTR_TO_API_KEY or "
-"the like.")],
+    to: Annotated[
+        str,
+        typer.Option(
+            metavar="URL",
+            help="The cluster to copy to. To sign in there, set LTR_TO_USER and LTR_TO_PASSWORD, LTR_TO_API_KEY or "
+            "the like.",
+        ),
+    ],
     version: Number = None,
     index: Annotated[str | None, typer.Option(help="The index there. Default: the same name.")] = None,
     name: Annotated[str | None, typer.Option(help="The model's name there. Default: the same.")] = None,
     to_backend: Annotated[str | None, typer.Option(help="The back end there. Default: detected.")] = None,
-    promote: Annotated[bool, typer.Option("--promote", help="Make it live there once it has passed the check.")] = False,
+    promote: Annotated[
+        bool, typer.Option("--promote", help="Make it live there once it has passed the check.")
+    ] = False,
 ) -> Output:
     """Copy a version to another cluster, and check it there. Without a version, it takes the live one."""
     from ltr_plugin.api.connect import connect_destination
@@ -37,8 +44,8 @@ def copy(
         display.line(
             f"{result.source.id} {'was already' if result.existed else 'is now'} at {result.destination} as "
             f"{copied.id}, on '{copied.index}' (back end: {copied.backend}). There, {done.check.rows:,} served scores "
-            f"are within {done.check.largest_difference:.0e} of the model's, and its {len(done.check.drifts)} "
-            "features have kept their scale."
+            f"are within {done.check.largest_difference:.0e} of the model's, and no feature's values have "
+            "drifted."
         )
         still = f"v{done.live_number} is still live there" if done.live_number else "Nothing is live there yet"
         display.line("It is live there." if done.is_live else f"{still}. To release it, repeat this with --promote.")
@@ -49,10 +56,16 @@ def copy(
 
 def purge(
     cluster: Connection,
-    name: Annotated[str | None, typer.Argument(help="Purge only this name's versions. Default: the whole cluster.")] = None,
+    name: Annotated[
+        str | None, typer.Argument(help="Purge only this name's versions. Default: the whole cluster.")
+    ] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Remove what is listed. Without it, nothing changes.")] = False,
     grace_hours: Annotated[
-        float, typer.Option(metavar="HOURS", help="Keep unfinished work that is younger than this. Give 0 only if no other command is running.")
+        float,
+        typer.Option(
+            metavar="HOURS",
+            help="Keep unfinished work that is younger than this. Give 0 only if no other command is running.",
+        ),
     ] = 24,
 ) -> Output:
     """List the old versions and leftovers that nothing needs, and with --yes remove them."""

@@ -27,40 +27,73 @@ class SetupFlags:
     """None stands for a flag that was not given, so that one with its default value still overrides --config."""
 
     index: Annotated[str | None, typer.Option(help="The index or alias. Required without --config.")] = None
-    judgments: Annotated[Path | None, typer.Option(help="The judgments, with a query, a document id and a grade in each row. Required without --clicks, "
-"--ubi or --config.")] = None
+    judgments: Annotated[
+        Path | None,
+        typer.Option(
+            help="The judgments, with a query, a document id and a grade in each row. Required without --clicks, "
+            "--ubi or --config."
+        ),
+    ] = None
     clicks: Annotated[
         Path | None, _clicks(metavar="LOG", help="Learn from this click log: a file, a folder or a quoted pattern.")
     ] = None
-    ubi: Annotated[bool | None, _clicks("--ubi", help="Learn from the cluster's User Behavior Insights indices, ubi_queries and ubi_events.")] = None
-    span: Annotated[str | None, _clicks(metavar="TIME", help="How much of the log to read, back from its last click, such as 4w, 36h or all. Default: 28d.")] = None
+    ubi: Annotated[
+        bool | None,
+        _clicks("--ubi", help="Learn from the cluster's User Behavior Insights indices, ubi_queries and ubi_events."),
+    ] = None
+    span: Annotated[
+        str | None,
+        _clicks(
+            metavar="TIME",
+            help="How much of the log to read, back from its last click, such as 4w, 36h or all. Default: 28d.",
+        ),
+    ] = None
     click_features: Annotated[
-        bool | None, _clicks(help="Write earlier clicks to the index's documents, and add features that read them. Default: on.")
+        bool | None,
+        _clicks(help="Write earlier clicks to the index's documents, and add features that read them. Default: on."),
     ] = None
     name: Annotated[
-        str | None, typer.Option(help="The model's name, by which your application calls it. Required without --config.")
+        str | None,
+        typer.Option(help="The model's name, by which your application calls it. Required without --config."),
     ] = None
     first_pass: Annotated[
         Path | None,
-        typer.Option(help="Your search request: a JSON file, or the id of a stored template. Default: the one that the name "
-"already has, else a multi_match on the text fields."),
+        typer.Option(
+            help="Your search request: a JSON file, or the id of a stored template. Default: the one that the name "
+            "already has, else a multi_match on the text fields."
+        ),
     ] = None
-    featureset: Annotated[Path | None, _features(help="Your own feature set, as YAML or the plugin's JSON. Default: features are suggested.")] = None
+    featureset: Annotated[
+        Path | None,
+        _features(help="Your own feature set, as YAML or the plugin's JSON. Default: features are suggested."),
+    ] = None
     latency_budget: Annotated[
         str | None,
-        _training(metavar="LIMIT", help="The most time that a whole search may take in the engine, such as 20ms, or 1.5x the first "
-"pass's. With none, quality alone decides. Default: auto, which gives up a little quality for a "
-"much quicker search."),
+        _training(
+            metavar="LIMIT",
+            help="The most time that a whole search may take in the engine, such as 20ms, or 1.5x the first "
+            "pass's. With none, quality alone decides. Default: auto, which gives up a little quality for a "
+            "much quicker search.",
+        ),
     ] = None
-    trials: Annotated[int | None, _training(help="How many settings of the learner to try. Default: 4 or 6, by the number of queries.")] = None
-    time_budget: Annotated[float | None, _training(metavar="SECONDS", help="Try settings for this long, in place of --trials. 0 is the quickest run.")] = None
-    learner: Annotated[str | None, _training(help=f"One of {', '.join(LEARNERS)}. Default: chosen among XGBoost's.")] = None
-    unjudged: Annotated[
-        str | None, _training(metavar="HOW", help=f"{UNJUDGED} Default: auto.")
+    trials: Annotated[
+        int | None,
+        _training(help="How many settings of the learner to try. Default: 4 or 6, by the number of queries."),
     ] = None
+    time_budget: Annotated[
+        float | None,
+        _training(metavar="SECONDS", help="Try settings for this long, in place of --trials. 0 is the quickest run."),
+    ] = None
+    learner: Annotated[
+        str | None, _training(help=f"One of {', '.join(LEARNERS)}. Default: chosen among XGBoost's.")
+    ] = None
+    unjudged: Annotated[str | None, _training(metavar="HOW", help=f"{UNJUDGED} Default: auto.")] = None
     candidates: Annotated[
-        int | None, _features(help="How many of the first pass's hits to log for each query, which is the widest window. Default: "
-"100, or more with collapse.")
+        int | None,
+        _features(
+            help="How many of the first pass's hits to log for each query, which is the widest window. Default: "
+            "100, or more with collapse."
+        ),
     ] = None
     widen: Annotated[
         bool | None,
@@ -68,20 +101,28 @@ class SetupFlags:
     ] = None
     past_queries: Annotated[
         bool | None,
-        _features(help="Write the judged queries to the index's documents, and add features that match them. Default: "
-"off."),
+        _features(
+            help="Write the judged queries to the index's documents, and add features that match them. Default: off."
+        ),
     ] = None
     metric: Annotated[
         str | None, _release(help="The metric to train and test on: ndcg@K or ndcg_exp@K. Default: ndcg@10.")
     ] = None
     split: Annotated[
-        str | None, _release(metavar="HOW", help="Which queries to hold out: query for random ones, or time for the latest. Default: query.")
+        str | None,
+        _release(
+            metavar="HOW",
+            help="Which queries to hold out: query for random ones, or time for the latest. Default: query.",
+        ),
     ] = None
     seed: Annotated[int | None, _training(help="The seed for sampling and training. Default: 0.")] = None
-    rules: Annotated[Path | None, _release(help="Business rules, as YAML. Default: the rules that the name already has.")] = None
+    rules: Annotated[
+        Path | None, _release(help="Business rules, as YAML. Default: the rules that the name already has.")
+    ] = None
     promote: Annotated[bool | None, _release(help="Make the model live if it passes the test. Default: on.")] = None
     context: Annotated[
-        bool | None, _features(help="Let features read the judgments' other columns as parameters of the request. Default: on.")
+        bool | None,
+        _features(help="Let features read the judgments' other columns as parameters of the request. Default: on."),
     ] = None
 
 
@@ -92,9 +133,15 @@ def run(
     parameters: ParameterFlags,
     encoder: Annotated[list[str] | None, _features(metavar="FIELD=MODEL", help=ENCODER)] = None,
     config: Annotated[
-        Path | None, typer.Option(help="Repeat a run from the ranker.yaml that it left. Other options override the file.")
+        Path | None,
+        typer.Option(help="Repeat a run from the ranker.yaml that it left. Other options override the file."),
     ] = None,
-    output: Annotated[Path | None, typer.Option(metavar="FOLDER", help="The folder for the report and the run's other files. Default: ltr-runs/NAME.")] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FOLDER", help="The folder for the report and the run's other files. Default: ltr-runs/NAME."
+        ),
+    ] = None,
     scheduler: Annotated[str | None, _training(metavar="ADDRESS", help=SCHEDULER)] = None,
     exit_code: Annotated[
         bool, _release("--exit-code", help=f"Exit with {_KEPT_CODE} if nothing was promoted.")

@@ -170,7 +170,9 @@ def _how_to_do_better(result: "RunResult") -> str:
     if ours.outcome == "too_few":
         return "judge more queries, and run again. About a fifth of them are held out for the test."
     if sheet := result.files.get(TO_TEACH):
-        return f"rate the pairs in {sheet}, add them to your judgments with `ltr-plugin judgments merge`, and run again."
+        return (
+            f"rate the pairs in {sheet}, add them to your judgments with `ltr-plugin judgments merge`, and run again."
+        )
     if ours.outcome == "worse":
         return "open the report, and see which queries lost most and what the model put first for them."
     again = command_line("run", "--config", result.config, "--featureset", features := result.folder / FEATURES)

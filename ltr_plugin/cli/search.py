@@ -21,23 +21,39 @@ _TITLE_WIDTH = 70
 
 @dataclass(frozen=True)
 class SearchFlags:
-    index: Annotated[str | None, typer.Option(help="The index or alias. Default: the one that the model was uploaded for.")] = None
-    model: Annotated[str | None, typer.Option(help="The model, as NAME or NAME@v2. Default: the first pass alone.")] = None
+    index: Annotated[
+        str | None, typer.Option(help="The index or alias. Default: the one that the model was uploaded for.")
+    ] = None
+    model: Annotated[str | None, typer.Option(help="The model, as NAME or NAME@v2. Default: the first pass alone.")] = (
+        None
+    )
     size: Annotated[int, typer.Option(min=1, help="How many hits to show.")] = 10
     start: Annotated[int, typer.Option("--from", min=0, help="How many hits to skip.")] = 0
     explain: Annotated[bool, typer.Option("--explain", help="Show what each feature added to each score.")] = False
     rules: RulesFile = None
-    min_probability: Annotated[float | None, typer.Option(min=0, max=1, help="Leave out the hits whose chance of being relevant is below this, from 0 to 1.")] = None
+    min_probability: Annotated[
+        float | None,
+        typer.Option(
+            min=0, max=1, help="Leave out the hits whose chance of being relevant is below this, from 0 to 1."
+        ),
+    ] = None
     first_pass: FirstPassFile = None
-    title_field: Annotated[str | None, typer.Option(help="The field to show for each hit. Default: the one that looks most like a title.")] = None
+    title_field: Annotated[
+        str | None, typer.Option(help="The field to show for each hit. Default: the one that looks most like a title.")
+    ] = None
 
 
 def search(
     cluster: Connection,
     flags: SearchFlags,
-    text: Annotated[str, typer.Argument(help="The query, as a user would type it. Leave it out for a category page, and give --param.")] = "",
+    text: Annotated[
+        str,
+        typer.Argument(help="The query, as a user would type it. Leave it out for a category page, and give --param."),
+    ] = "",
     param: ParamOption = None,
-    why: Annotated[list[str] | None, typer.Option(metavar="ID", help="Say where the document with this id ranks, and why.")] = None,
+    why: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Say where the document with this id ranks, and why.")
+    ] = None,
     show_request: Annotated[bool, typer.Option("--show-request", help="Also print the request that was sent.")] = False,
 ) -> Output:
     """Search, and show each hit's rank before and after the model."""

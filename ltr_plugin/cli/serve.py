@@ -14,14 +14,28 @@ from ltr_plugin.core.errors import import_extra
 @dataclass(frozen=True)
 class ServeFlags:
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on. 0 takes any free one.")] = 9280
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on. One that other machines can reach needs LTR_SERVE_TOKEN or "
-"--pass-credentials.")] = (
-        "127.0.0.1"
-    )
+    host: Annotated[
+        str,
+        typer.Option(
+            metavar="ADDRESS",
+            help="The address to listen on. One that other machines can reach needs LTR_SERVE_TOKEN or "
+            "--pass-credentials.",
+        ),
+    ] = "127.0.0.1"
     workers: Annotated[int, typer.Option(min=1, max=256, help="How many processes answer requests.")] = 1
     names: Annotated[list[str] | None, typer.Option("--name", help="Serve only this model. Default: all.")] = None
-    deadline_ms: Annotated[int, typer.Option(min=1, help="How many milliseconds to wait for the model's search before falling back to the first pass.")] = 1000
-    timeout_seconds: Annotated[float, typer.Option(min=0.001, max=3600, metavar="SECONDS", help="How long to wait for the first pass before failing.")] = 10
+    deadline_ms: Annotated[
+        int,
+        typer.Option(
+            min=1, help="How many milliseconds to wait for the model's search before falling back to the first pass."
+        ),
+    ] = 1000
+    timeout_seconds: Annotated[
+        float,
+        typer.Option(
+            min=0.001, max=3600, metavar="SECONDS", help="How long to wait for the first pass before failing."
+        ),
+    ] = 10
     pass_credentials: Annotated[
         bool, typer.Option("--pass-credentials", help="Search with each caller's own Authorization header.")
     ] = False

@@ -9,6 +9,7 @@ import typer
 
 from ltr_plugin.cli import display
 from ltr_plugin.cli.command import Output
+from ltr_plugin.cli.display import counted
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.json_types import JsonObject
 from ltr_plugin.training.learners import DEFAULT_LEARNER, LEARNERS
@@ -25,7 +26,10 @@ UNJUDGED = (
 
 ExamplesArgument = Annotated[Path, typer.Argument(help="The examples: a file from `log-features`, or a LETOR file.")]
 MetricOption = Annotated[str, typer.Option(help="The metric to train on: ndcg@K or ndcg_exp@K.")]
-SplitOption = Annotated[str, typer.Option(metavar="HOW", help="Which queries to validate on: query for random ones, or time for the latest.")]
+SplitOption = Annotated[
+    str,
+    typer.Option(metavar="HOW", help="Which queries to validate on: query for random ones, or time for the latest."),
+]
 SeedOption = Annotated[int, typer.Option(help="The seed for sampling and training.")]
 SchedulerOption = Annotated[str | None, typer.Option(metavar="ADDRESS", help=SCHEDULER)]
 
@@ -34,17 +38,28 @@ SchedulerOption = Annotated[str | None, typer.Option(metavar="ADDRESS", help=SCH
 class TrainingOptions:
     learner: Annotated[
         str | None,
-        typer.Option(help=f"One of {', '.join(LEARNERS)}. Default: {DEFAULT_LEARNER}, or pointwise if only the top hits are "
-f"judged."),
+        typer.Option(
+            help=f"One of {', '.join(LEARNERS)}. Default: {DEFAULT_LEARNER}, or pointwise if only the top hits are "
+            f"judged."
+        ),
     ] = None
-    param: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="A setting, such as rounds=200 or the learner's own max_depth=4.")] = None
+    param: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="A setting, such as rounds=200 or the learner's own max_depth=4."),
+    ] = None
     window: Annotated[
-        int | None, typer.Option(help="How many top hits the model rescores. Default: as many as were logged, else 100, or fewer if "
-"only the top hits are judged.")
+        int | None,
+        typer.Option(
+            help="How many top hits the model rescores. Default: as many as were logged, else 100, or fewer if "
+            "only the top hits are judged."
+        ),
     ] = None
     metric: MetricOption = "ndcg@10"
     split: SplitOption = "query"
-    validation: Annotated[Path | None, typer.Option(help="The examples of other queries, to validate on. Default: some queries are set aside.")] = None
+    validation: Annotated[
+        Path | None,
+        typer.Option(help="The examples of other queries, to validate on. Default: some queries are set aside."),
+    ] = None
     unjudged: Annotated[str, typer.Option(metavar="HOW", help=UNJUDGED)] = "auto"
     feature: Annotated[list[str] | None, typer.Option(help="Train only on this feature. Default: all.")] = None
     seed: SeedOption = 0
@@ -60,7 +75,11 @@ def train(
     output: Annotated[Path, typer.Option("--output", "-o", help="The JSON file to write the model to.")],
     training: TrainingOptions,
     backend: Annotated[
-        str | None, typer.Option(envvar="LTR_BACKEND", help="The back end that will serve the model. Default: the one that logged the examples.")
+        str | None,
+        typer.Option(
+            envvar="LTR_BACKEND",
+            help="The back end that will serve the model. Default: the one that logged the examples.",
+        ),
     ] = None,
 ) -> Output:
     """Train a model on logged examples, and write it to a file."""
@@ -95,13 +114,13 @@ def training_summary(model: "Model") -> JsonObject:
 def show_training(model: "Model") -> None:
     record = model.record
     counts, validation, stages = record.counts, record.validation, len(record.stages or ())
-    assert counts and validation
+    assert counts and counts.queries and validation
     if record.judging:
         display.line(record.judging.finding + _treatment(model))
-    size = f"{counts.trees:,} trees" if counts.trees else "a model"
+    size = f"{counted(counts.trees, 'tree')}" if counts.trees else "a model"
     display.line(
-        f"Trained {size}{f' in {stages} stage' * bool(stages)}{'s' * (stages > 1)} with {record.learner} on "
-        f"{counts.queries:,} queries. It reads {len(model.features)} of {counts.features} features."
+        f"Trained {size}{f' in {stages} stages' * (stages > 1)} with {record.learner} on "
+        f"{counted(counts.queries, 'query')}. The model reads {len(model.features)} of {counts.features} features."
     )
     first_pass = "" if validation.first_pass is None else f", against {validation.first_pass:.4f} for the first pass"
     metric = validation.metric + " of the collapsed list" * bool(validation.collapsed_on)
@@ -110,7 +129,7 @@ def show_training(model: "Model") -> None:
     if validation.lists == "judged" and model.origin:
         display.line("That ranks the judged documents alone. Log the first pass's candidates to see what is served.")
     if counts.nothing_relevant:
-        display.line(f"{counts.nothing_relevant:,} queries have nothing relevant, and score 0.")
+        display.line(f"Queries that score 0, since no document is relevant: {counts.nothing_relevant:,}")
     if record.model_labellers:
         display.line(f"Grades are model-labelled, by {', '.join(record.model_labellers)}.")
     if record.importance:

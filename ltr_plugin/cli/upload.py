@@ -15,16 +15,28 @@ if TYPE_CHECKING:
     from ltr_plugin.serving.upload import Upload
 
 _LONG_QUERY_WORDS = 100
-ServedIndex = Annotated[str | None, typer.Option("--index", help="The index to serve it on. Default: the one that the examples were logged on.")]
+ServedIndex = Annotated[
+    str | None,
+    typer.Option("--index", help="The index to serve it on. Default: the one that the examples were logged on."),
+]
 
 
 @dataclass(frozen=True)
 class UploadFlags:
     index: ServedIndex = None
-    window: Annotated[int | None, typer.Option(min=1, help="How many top hits the model rescores. Default: as in training.")] = None
+    window: Annotated[
+        int | None, typer.Option(min=1, help="How many top hits the model rescores. Default: as in training.")
+    ] = None
     rules: RulesFile = None
-    examples: Annotated[Path | None, typer.Option(help="For another library's model, the examples that it was trained on.")] = None
-    featureset: Annotated[Path | None, typer.Option(help="For another library's model, its feature set. Give it with --index, in place of --examples.")] = None
+    examples: Annotated[
+        Path | None, typer.Option(help="For another library's model, the examples that it was trained on.")
+    ] = None
+    featureset: Annotated[
+        Path | None,
+        typer.Option(
+            help="For another library's model, its feature set. Give it with --index, in place of --examples."
+        ),
+    ] = None
     first_pass: FirstPassFile = None
 
 

@@ -1,7 +1,9 @@
 """`run`, end to end, on a generated shop in which the good products are those with many votes."""
 
+import io
 import json
 import shutil
+from contextlib import redirect_stdout
 from functools import partial
 
 import numpy as np
@@ -16,6 +18,7 @@ from ltr_plugin.api.run import choice as run_choice
 from ltr_plugin.api.run import latency as run_latency
 from ltr_plugin.api.run import release as run_release
 from ltr_plugin.api.run import run as running
+from ltr_plugin.cli.run_summary import show_run
 from ltr_plugin.cluster import records, scripts
 from ltr_plugin.core.errors import LtrError
 from ltr_plugin.serving import live
@@ -68,6 +71,17 @@ def run(shop, cluster, name, tmp_path, monkeypatch, few_rounds):
         models.delete_model(name, everything=True, cluster=cluster)
 
 
+def ending(result):
+    """The last two paragraphs that the command prints: the verdict with its cost, and the one next step."""
+    with redirect_stdout(io.StringIO()) as shown:
+        show_run(result)
+    lines = [line for line in shown.getvalue().splitlines() if line]
+    assert len(lines) == len(set(lines)) and sum(line.startswith("Next: ") for line in lines) == 1
+    verdict, step = shown.getvalue().split("\n\n")[-2:]
+    assert verdict.startswith(result.upload.version.id) and result.reason in verdict and step.startswith("Next: ")
+    return verdict, step
+
+
 def test_one_command_makes_a_live_model_whose_figure_is_what_is_served(shop, live_cli, run, name, tmp_path):
     index, judgments = shop
     judgments.to_csv(tmp_path / "judgments.csv", index=False)
@@ -81,7 +95,7 @@ def test_one_command_makes_a_live_model_whose_figure_is_what_is_served(shop, liv
     assert served["metrics"]["ndcg@10"] == pytest.approx(result["metrics"]["ndcg@10"])
     model = ltr_plugin.Model.load(result["files"]["model.json"])
     assert not model.count_seen(pd.read_csv(result["files"]["held-out.csv"])["query"])
-    assert "Quality against search time" in (tmp_path / "run" / "report.html").read_text()
+    assert "against search time" in (tmp_path / "run" / "report.html").read_text()
 
 
 @pytest.mark.backends("script", "plugin")
@@ -92,6 +106,7 @@ def test_an_edited_file_is_used_and_only_a_better_model_replaces_the_live_one(ru
     (tmp_path / "model.json").write_text("mine")
     second = run(featureset=None)
     assert first.promoted and not second.promoted and second.upload.live_number == 1
+    assert "/_search/template" in ending(first)[1] and "@v1 is still live" in ending(second)[0]
     assert "fame" in second.upload.model.features and second.logged.reused_values
     assert (tmp_path / "features.yaml").read_text() == edited and (tmp_path / "model.json").read_text() == "mine"
     assert second.files["model.json"].name == "model.new.json"
@@ -106,6 +121,8 @@ def test_a_better_model_on_a_shallow_pool_goes_live_once_its_pairs_are_rated(run
     version = result.upload.version.id
     assert result.comparison.system(version).outcome == "needs_ratings" and not result.promoted
     assert result.comparison.to_rate == str(result.to_rate) == str(tmp_path / "to-rate.csv")
+
+    assert str(result.to_rate) in (step := ending(result)[1]) and f"models promote {version} --judgments" in step
 
     judgments, sheet = result.held_out, tmp_path / "asked.csv"
     with pytest.raises(LtrError, match=r"More ratings are needed .*: rate these \d+ pairs"):
@@ -166,7 +183,8 @@ def test_a_name_whose_model_is_no_good_serves_the_first_pass_until_one_is(run, s
     assert not result.promoted and result.upload.live_number == result.fallback.version.number == 2
     served = ltr_plugin.compare(shop[1], [name], index=shop[0], timed_queries=0, cluster=cluster)
     assert served.system(name).value == pytest.approx(served.baseline.value)
-    assert run().upload.live_number == 3
+    assert "@v2 is live and keeps the first pass's order" in ending(result)[0]
+    assert (better := run()).upload.live_number == 3 and f"models rollback {name}" in ending(better)[1]
 
 
 @pytest.mark.backends("script", "plugin")
@@ -177,6 +195,7 @@ def test_a_model_over_the_latency_budget_gives_way_to_a_quicker_one(run, monkeyp
     result = run(latency_budget="1000ms")
     assert len(delays) < 4 and result.upload.version.number == 1 and result.promoted
     assert 0 < result.latency.model_ms <= result.latency.budget_ms == pytest.approx(1000)
+    assert "of the 1000.00 ms allowed" in ending(result)[0]
 
 
 @pytest.mark.backends("script", "plugin")
@@ -232,7 +251,7 @@ def test_a_model_that_ranks_as_the_first_pass_does_is_served_but_not_called_prom
     result = run(first_pass=by_votes, featureset=[{"name": "same", "query": {"match_all": {}}}])
     assert not result.promoted and result.reason == "it ranks as the first pass does"
     assert result.fallback.version.number == result.upload.live_number == 1
-    assert served(cluster, shop[0], name, WORDS[0])
+    assert served(cluster, shop[0], name, WORDS[0]) and "is live, but it is no gain" in ending(result)[0]
 
 
 @pytest.mark.backends("script")
@@ -242,6 +261,7 @@ def test_it_makes_nothing_live_under_an_experiment(run, shop, cluster, name):
     ltr_plugin.start_experiment(name, cluster=cluster)
     result = run()
     assert not result.promoted and f"{name}@e1 is running" in result.reason and result.upload.live_number is None
+    assert f"experiment stop {name}" in ending(result)[1]
     assert ltr_plugin.stop_experiment(name, cluster=cluster).reason == "`experiment stop` ended it"
 
 
@@ -297,6 +317,14 @@ def test_a_live_version_whose_record_is_lost_is_neither_guessed_at_nor_replaced(
         run(first_pass=None, output=tmp_path / "elsewhere")
     result = run()
     assert not result.promoted and "record of v1 is lost" in result.reason and result.upload.live_number == 1
+    assert f"models promote {name}@v2" in ending(result)[1]
+
+
+@pytest.mark.backends("script")
+def test_a_model_without_proof_says_so_and_one_held_back_says_how_to_release_it(run, shop, name):
+    assert f"models promote {name}@v1" in ending(run(promote=False))[1]
+    verdict, step = ending(run(shop[1][shop[1]["query"].isin(WORDS[:12])]))
+    assert "was promoted without proof" in verdict and "judge more queries" in step
 
 
 @pytest.mark.backends("script")
