@@ -65,7 +65,9 @@ def compare(
 ) -> Output:
     """Test whether systems rank better than a baseline, and by how much.
 
-    ltr-plugin compare first-pass shop --index products --judgments test.csv
+    A system that is named alone is compared with the first pass.
+
+      ltr-plugin compare shop shop@v2 --index products --judgments test.csv
     """
     from ltr_plugin.api.evaluation.compare import compare
 
