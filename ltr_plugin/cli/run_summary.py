@@ -46,8 +46,9 @@ def show_model(result: "RunResult") -> None:
         display.line(offer.sentence)
     display.line(
         f"Trained {counted(counts.trees, 'tree') if counts.trees else 'a model'} on "
-        f"{counted(counts.queries, 'query')}. The model reads {len(model.features)} of "
-        f"{counted(len(result.logged.origin.featureset), 'feature')} and rescores the top {model.window} hits."
+        f"{counted(counts.queries, 'query')}, and held {result.comparison.queries:,} out for the test. The model "
+        f"reads {len(model.features)} of {counted(len(result.logged.origin.featureset), 'feature')} and rescores the "
+        f"top {model.window} hits."
     )
     display.line(f"{score_check(result.upload)}\nReport: {result.report}")
 
