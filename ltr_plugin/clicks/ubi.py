@@ -130,7 +130,10 @@ class _Searches:
         ordinal = (attributes.get("position") or {}).get("ordinal")
         if isinstance(ordinal, dict):  # schema 1.0
             ordinal = ordinal.get("index")
-        rank = NO_RANK if ordinal is None else min(max(int(ordinal), NO_RANK), MAX_RANK + 1)
+        try:
+            rank = NO_RANK if ordinal is None else min(max(int(ordinal), NO_RANK), MAX_RANK + 1)
+        except ValueError:
+            raise ValueError(f"the ordinal {ordinal!r:.60} is not a whole number") from None
         application = self.applications.setdefault(record.get("application"), len(self.applications))
         self.rows.extend((search, self._doc(doc_id), rank, action, application))
         for role, values in self.event_marks.items():

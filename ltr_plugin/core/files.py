@@ -81,6 +81,8 @@ def parse_json(text: str | bytes, path: PathLike, object_pairs_hook: Callable[[l
     try:
         return json.loads(text, object_pairs_hook=object_pairs_hook)
     except json.JSONDecodeError as error:
+        if not error.doc.strip():
+            raise InputError(f"{path} is empty.") from error
         raise InputError(f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}).") from error
     except RecursionError as error:
         raise InputError(f"{path} is nested deeper than the limit of {MAX_NESTING} levels.") from error

@@ -1,5 +1,6 @@
 """The user's own query, whose top hits a model rescores."""
 
+import json
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -310,7 +311,8 @@ def read_request(path: PathLike) -> Json:
     try:
         return parse_json(data, path)
     except InputError:
-        if template_tree.has_structure_tags(text := data.decode("utf-8-sig", "replace")) and "\ufffd" not in text:
+        text = data.decode(json.detect_encoding(data), "replace")
+        if template_tree.has_structure_tags(text) and "\ufffd" not in text:
             return text
         raise
 

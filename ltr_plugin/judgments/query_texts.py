@@ -22,6 +22,7 @@ _TEXTS = (*NAMES["query"], "text", "title")
 _TOPIC = re.compile(
     r"<num>\s*(?:Number:)?\s*([^\s<]+)|<topic number=\"([^\"]+)\"|<(?:title|query)>(?:\s*Topic:)?([^<]*)"
 )
+_QUOTED_TEXT = re.compile(r'"?([^"\t]+)"?\t"((?:[^"]|"")*+)"(?:\t.*)?')
 
 
 def queries_path(judgments: PathLike) -> Path:
@@ -90,9 +91,17 @@ def _of_topics(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _of_lines(path: PathLike) -> Iterator[tuple[str, str]]:
-    """`id<TAB>text`, `id text` or `id:text`."""
+    """`id<TAB>text`, `id text` or `id:text`. Once a line has a tab, the rest need one too."""
+    tabbed = False
     for number, line in numbered_lines(path):
+        if line.startswith("# "):
+            continue
+        tabbed |= "\t" in line.strip()
+        # A spreadsheet quotes every cell, or those with a quote, comma or tab. Other quotes are the query's own.
+        if (quoted := _QUOTED_TEXT.fullmatch(line.rstrip())) and (line[0] == '"' or re.search('[",\t]', quoted[2])):
+            yield quoted[1].strip(), quoted[2].replace('""', '"').strip()
+            continue
         match = re.fullmatch(r"([^\t]+)\t([^\t]*).*", line) or re.fullmatch(r"\s*(\d+(?=:)|\S+):?\s*(.+)", line)
-        if not match or match[0].strip() == line.split()[0] and ":" not in line:
+        if not match or tabbed and "\t" not in line or match[0].strip() == line.split()[0] and ":" not in line:
             raise InputError(f"{path}, line {number}: expected a query's id, a tab and its text.")
         yield match[1].strip(), match[2].strip()

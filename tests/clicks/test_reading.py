@@ -153,7 +153,7 @@ def test_the_users_own_event_names():
 
 def test_a_broken_ubi_record_is_placed(read):
     lines = [event("a", "impression", "x", 1), event("a", "click", "x", "first")]
-    with pytest.raises(InputError, match="line 2: not a User Behavior Insights record"):
+    with pytest.raises(InputError, match="line 2: not a User Behavior Insights record .the ordinal 'first' is not"):
         read("\n".join(map(json.dumps, lines)), "ubi.jsonl")
 
 

@@ -89,6 +89,11 @@ def test_every_form_is_the_same_first_pass(form, tmp_path):
     assert first_pass.inputs().optional == {"city"}
 
 
+def test_a_mustache_file_may_be_utf_16(tmp_path):
+    (file := tmp_path / "request").write_text(BODY, encoding="utf-16")
+    assert FirstPass.read(file) == FirstPass.from_dict(BODY)
+
+
 def sent(request, **params):
     first_pass = FirstPass.from_dict(request)
     return json.loads(mustache.render(search_template(Request.of(first_pass), first_pass.inputs()), params))

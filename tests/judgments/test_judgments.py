@@ -78,6 +78,8 @@ def test_each_format_needs_no_flag(saved, content):
     "queries",
     [
         "51\tlamp\n",
+        '"51"\t"lamp"\n',
+        "# Exported: today\n# Source: shop\n51\tlamp\n",
         "51 lamp\n",
         "51:lamp\n",
         "51,lamp\n",
@@ -89,6 +91,23 @@ def test_each_format_needs_no_flag(saved, content):
 )
 def test_qrels_with_a_queries_file(saved, queries):
     assert triples(read_judgments(saved("51 0 007 2\n51 0 b 0\n"), queries=saved(queries, "queries"))) == LAMP
+
+
+@pytest.mark.parametrize(
+    ("cell", "text"), [('"32"" tv"', '32" tv'), ('"lamp, red"', "lamp, red"), ('"red lamp"', '"red lamp"')]
+)
+def test_a_spreadsheets_quotes_are_no_part_of_a_query(saved, cell, text):
+    assert read_judgments(saved("51 0 a 2\n"), queries=saved(f"51\t{cell}\n", "queries"))["query"][0] == text
+
+
+def test_a_query_that_runs_over_two_lines_is_refused(saved):
+    with pytest.raises(InputError, match="line 2: expected a query's id, a tab"):
+        read_judgments(saved("51 0 a 2\n"), queries=saved('51\t"red\ndesk lamp"\n', "queries"))
+
+
+def test_an_empty_json_file_is_called_empty(saved):
+    with pytest.raises(InputError, match="judgments.json is empty"):
+        read_judgments(saved("\n", "judgments.json"))
 
 
 def test_beir_finds_its_own_queries(saved):
