@@ -40,5 +40,7 @@ def generate(folder: Path, documents: int, queries: int) -> None:
     }
     pd.DataFrame(columns).to_csv(folder / "judgments.csv", index=False)
     shown = Candidates(columns["query"][::_JUDGED], judged.astype(str), random.random(judged.shape), grades / 4 + 0.05)
-    generate_log(shown, queries).to_csv(folder / "clicks.csv", index=False)
+    clicks = generate_log(shown, queries)
+    users = clicks["search_id"] // 4
+    clicks.assign(user_id=users, arm=np.where(users % 2, "B", "A")).to_csv(folder / "clicks.csv", index=False)
     write_json(folder / "features.json", {"features": _FEATURES})

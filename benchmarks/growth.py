@@ -51,12 +51,16 @@ STEPS = {
     "models export": "models export {name}",
     "upload, a second version": "upload model.json --name {name}",
     "experiment start": "experiment start {name}@v2",
+    "experiment report, with its page": (
+        "experiment report {name} clicks.csv --since 2000-01-01 --arm A=control --arm B=treatment --report test.html"
+    ),
     "experiment stop": "experiment stop {name}",
     "models promote": "models promote {name}@v2",
     "models rollback": "models rollback {name}",
+    "models copy": "models copy {name} --to {url} --name {copy}",
     "models purge, which only lists": "models purge {name}",
     "judgments from-clicks": "judgments from-clicks clicks.csv --output from-clicks.csv",
-    "Writing past queries, as run does": f"{_PAST_QUERIES} {{index}}",
+    "Writing past queries, as run and features restore do": f"{_PAST_QUERIES} {{index}}",
     "features remove": "features remove past-queries --index {index}",
 }
 
@@ -64,13 +68,20 @@ STEPS = {
 def measure(options: Options) -> Iterator[Figure]:
     """The small size is also run in this process, twice, to give each command's time without its start-up."""
     done: dict[str, dict[str, Finished]] = {}
+    url = ltr_plugin.connect().transport.label
     turns = [("small", "loading", _in_this_process), ("small", "started", _in_this_process)]
     for size, label, run in [*turns, *((size, size, _as_a_process) for size in SIZES)]:
         documents, queries, pairs = (int(count * (1 if size == "small" else options.scale)) for count in SIZES[size])
         (folder := options.work / label).mkdir()
         generate(folder, documents, queries)
-        with index_name() as index, model_name() as name, rater_stand_in() as endpoint, chdir(folder):
-            names = {"index": index, "name": name, "endpoint": endpoint, "pairs": pairs}
+        with (
+            index_name() as index,
+            model_name() as name,
+            model_name() as copy,
+            rater_stand_in() as rater,
+            chdir(folder),
+        ):
+            names = {"index": index, "name": name, "copy": copy, "endpoint": rater, "pairs": pairs, "url": url}
             done[label] = {step: run(text.format(**names).split()) for step, text in STEPS.items()}
             if label == size:
                 yield Figure(f"Rows of examples, {size}", read_metadata("examples.parquet").num_rows)
