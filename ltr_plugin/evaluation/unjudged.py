@@ -75,39 +75,45 @@ def unjudged_effect(
     all_judged = all(lists.judged_share(depth) in (None, 1) for lists in (baseline, challenger))
     if all_judged or judging.kind == "positives" or metric.name == "judged":
         return None
-    differing = shown_hits(baseline, challenger, depth).drop("item")
-    known = gains(differing["grade"].drop_nulls().to_numpy())
-    differing = differing.filter(pl.col("weight") != 0)
-    unjudged = differing.filter(pl.col("grade").is_null())
+    shown = shown_hits(baseline, challenger, depth).drop("item")
+    known, top = gains(shown["grade"].drop_nulls().to_numpy()), float(gains(baseline.rankings.judged_grade).max())
+    own_hits = [_own_hits(shown, other, top) for other in ("challenger", "baseline")]
+    unjudged = shown.drop("grade").filter(shown["grade"].is_null(), pl.col("weight") != 0)
+    del shown  # on many queries, it would be held at the peak of memory
     if unjudged.is_empty():
         return None
     imputation = Imputation(metric, baseline.rankings, challenger.rankings, unjudged)
     levels, found = np.zeros((3, 2)), []
     side_of_hit = (unjudged["weight"] > 0).cast(pl.UInt8).to_numpy()
-    for side, (sign, other) in enumerate(((-1, "challenger"), (1, "baseline"))):
+    for side, (sign, (own, sample)) in enumerate(zip((-1, 1), own_hits, strict=True)):
         if not (hits := side_of_hit == side).any():
             continue
-        own = differing.select(pl.col("number", "grade", "weight").filter(pl.col(other).is_null()))
         best = imputation.mean_gain(hits, _BEST_LEVEL)
         best = min(best, _mean_of_the_rest(baseline, known)) if judging.kind == "deep" else best
-        columns = own.select("number", pl.col("grade").clip(0), pl.col("weight").abs()).to_numpy().T
-        sample = unjudged_mean(columns[0], columns[1], columns[2], imputation.top)
         if sample and 2 * significance.critical_value(sample.size, alpha) * sample.error > best:
             sample = None
         means = (sample.mean,) * 3 if sample else (0, _LIKELY_SHARE_OF_BEST * best, best)[::sign]
         levels[:, side] = [imputation.level(hits, mean) for mean in means]
-        found.append((hits, len(own), sample, means[1]))
+        found.append((hits, own, sample, means[1]))
     listed = unjudged.select("query", "doc_id", "number", pl.col("weight").abs())
-    del differing, unjudged, own, columns
+    del unjudged
     least, likely, most = (imputation.changes(row[side_of_hit]) for row in levels)
 
     def slope(hits: np.ndarray, mean: float) -> np.ndarray:
-        step = imputation.top / 4 * (1 if mean < imputation.top / 2 else -1)
+        step = top / 4 * (1 if mean < top / 2 else -1)
         moved = np.where(hits, imputation.level(hits, mean + step), levels[1, side_of_hit])
         return (imputation.changes(moved) - likely) / step
 
     sides = (Side(hits, count, cache(partial(slope, hits, mean)), sample) for hits, count, sample, mean in found)
     return UnjudgedEffect(least, likely, most, tuple(sides), listed, float(known.std()) if len(known) else 0.0)
+
+
+def _own_hits(shown: pl.DataFrame, other: str, top: float) -> tuple[int, SampleMean | None]:
+    """How many hits the `other` system lacks, and what a rated sample says of the unjudged among them."""
+    columns = pl.col("number"), pl.col("grade").clip(0), pl.col("weight").abs()
+    own = shown.select(column.filter(pl.col(other).is_null()) for column in columns)
+    numbers, grades, weights = (column.to_numpy() for column in own)
+    return len(own), unjudged_mean(numbers, grades, weights, top)
 
 
 def shown_hits(baseline: ResultLists, challenger: ResultLists, depth: int) -> pl.DataFrame:

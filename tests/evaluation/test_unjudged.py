@@ -9,7 +9,7 @@ import pytest
 
 import ltr_plugin
 from ltr_plugin.core.metrics import Metric, Rankings
-from ltr_plugin.evaluation import Comparison, Qrels, ResultLists, compare_runs, lists
+from ltr_plugin.evaluation import Comparison, Qrels, ResultLists, compare_runs, lists, settling
 from ltr_plugin.evaluation.imputation import Imputation
 from ltr_plugin.evaluation.rated_sample import CAUTION, random_numbers, unjudged_mean
 from tests.generated_runs import generated_judgments, noisy_run
@@ -49,6 +49,12 @@ def test_a_few_ratings_reach_the_true_verdict(pooled, baseline, metric):
     assert comparison.challengers[0].outcome == ("better" if baseline == "old" else "worse")
     asked, both = sum(map(len, pairs[1:])), len(rated(*map(top, RUNS.values())))
     assert len(rated(*pairs)) == 800 + asked and asked <= (both - 800) / 2
+
+
+def test_a_sheet_past_its_limit_keeps_its_first_pairs(monkeypatch):
+    whole = compare_runs(rated(top(RUNS["old"])), RUNS).pairs_to_rate["new"]
+    monkeypatch.setattr(settling, "_LONGEST_SHEET", 7)
+    assert compare_runs(rated(top(RUNS["old"])), RUNS).pairs_to_rate["new"] == whole[:7] != whole
 
 
 def test_learning_which_documents_were_judged_is_no_gain():
