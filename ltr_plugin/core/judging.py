@@ -23,7 +23,7 @@ _MOSTLY_JUDGED = 0.7
 # Raters go about equally deep for each query, whereas the number of relevant documents varies widely.
 _EVEN_VARIATION, _SMALLEST_POOL = 0.35, 3
 _MOST_QUERIES, _ENOUGH_QUERIES = 0.8, 10
-_POSITIVES = "The judgments list what is relevant, so an unjudged hit is taken not to be."
+_POSITIVES = "The judgments list the relevant documents, so an unjudged hit counts as not relevant."
 
 
 @dataclass(frozen=True)

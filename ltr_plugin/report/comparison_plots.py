@@ -28,7 +28,7 @@ def per_query_change(comparison: Comparison, name: str) -> Plot:
         axes.stairs(np.minimum(heights, 0), edges, fill=True, color=WORSE)
         axes.axhline(0, color=BASELINE, linewidth=1)
         axes.set_xlim(0, len(changes))
-        axes.set(xlabel="Queries, from the biggest win to the biggest loss", ylabel=f"Change in {comparison.metric}")
+        axes.set(xlabel="Queries, in order of their change", ylabel=f"Change in {comparison.metric}")
         axes.locator_params("x", integer=True)
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
 

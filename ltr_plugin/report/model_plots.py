@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from string import ascii_uppercase
 
 from matplotlib.axes import Axes
 
@@ -29,8 +30,7 @@ def learning_curve(name: str, model: Model) -> Plot | None:
         axes.set(xlabel="Training round", ylabel=curve.metric)
         axes.locator_params("x", integer=True, min_n_ticks=1)
 
-    caption = "The score after each round of training. The model is not fitted on the validation queries."
-    return plot(f"Learning curve: {name}", caption, draw, [*lines, *kept])
+    return plot(f"Learning curve: {name}", "The score after each round of training.", draw, [*lines, *kept])
 
 
 def feature_importance(name: str, model: Model) -> Plot | None:
@@ -54,27 +54,28 @@ def tradeoff(name: str, model: Model) -> Plot | None:
     first_pass, first_pass_ms = record.validation.first_pass if record.validation else None, record.first_pass_ms
     key = [
         Key(
-            str(number),
+            letter,
             BETTER if point.chosen else COLOURS[0],
             re.sub(r"^1 features", "1 feature", point.label) + " (chosen)" * point.chosen,
         )
-        for number, (_, point) in enumerate(points, 1)
+        for letter, (_, point) in zip(ascii_uppercase, points, strict=False)
     ]
 
     def draw(axes: Axes) -> None:
-        for place, ((ms, point), (number, colour, _)) in enumerate(zip(points, key, strict=False)):
+        for place, ((ms, point), (letter, colour, _)) in enumerate(zip(points, key, strict=False)):
             axes.plot(ms, point.quality, "D" if point.chosen else "o", color=colour)
-            offset = 0, -12 if place % 2 else 11  # neighbours are often close
-            axes.annotate(number, (ms, point.quality), offset, textcoords="offset points", ha="center", va="center")
+            offset = (9, -9) if place % 2 else (-9, 9)  # neighbours are often close, on a rising curve
+            axes.annotate(letter, (ms, point.quality), offset, textcoords="offset points", ha="center", va="center")
         if first_pass is not None:
             axes.axhline(first_pass, color=BASELINE, linewidth=1, linestyle="--")
             if first_pass_ms:
                 axes.plot(first_pass_ms, first_pass, "s", color=BASELINE)
         axes.margins(0.08, 0.18)
+        axes.set_xlim(left=0)
         axes.set(xlabel="Estimated search time in the engine, ms", ylabel=f"{metric} on validation queries")
 
     unranked = [Key("■" if first_pass_ms else DASHED, BASELINE, "First pass")] * (first_pass is not None)
-    caption = "The chosen model, and others that were tried. “Top” gives the window: how many hits a model rescores."
+    caption = "The chosen model, and quick trials of others. “Top 20” means that a model rescores the top 20 hits."
     return plot(f"{metric} against search time: {name}", caption, draw, [*unranked, *key])
 
 
@@ -85,7 +86,7 @@ def reliability_plot(name: str, bins: Reliability) -> Plot:
         axes.set(xlabel="Predicted probability of being relevant", ylabel="Share of hits that are relevant")
 
     caption = (
-        "How well the model's probabilities match the judgments. The mean gap is the expected calibration error "
+        "How well the model's probabilities match the judgments. The mean gap (expected calibration error) is "
         f"{bins.error:.3f}, on {counted(sum(bins.counts), 'hit', 'hits')} of the compared queries."
     )
     key = Key("●", COLOURS[0], "Observed"), Key(DASHED, BASELINE, "A perfect match")

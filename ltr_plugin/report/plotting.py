@@ -86,7 +86,8 @@ def plot(
     with matplotlib.rc_context(_STYLE):
         figure = Figure((_WIDTH / 72, height / 72))
         axes = figure.subplots()
-        axes.locator_params(nbins=5)
+        axes.locator_params("x", nbins=5)
+        axes.locator_params("y", nbins=7)
         draw(axes)
         titles = axes.get_xlabel(), axes.get_ylabel()
         axes.set(xlabel="", ylabel="")

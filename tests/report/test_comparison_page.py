@@ -68,7 +68,7 @@ def test_the_verdict_comes_first_and_the_plots_follow(visit, small):
 def test_search_time_is_named_in_the_verdict_the_table_and_the_plot(visit, small):
     page = visit(small[0])
     assert "poor adds 4.0 ms of search time: the median goes from 1.5 to 5.5 ms." in page.inner_text(".verdict.worse")
-    assert page.locator("#systems thead th").last.inner_text() == "Search time, ms (median / p95)"
+    assert page.locator("#systems thead th").last.inner_text() == "Search time, ms (median/p95)"
     assert page.locator("#systems td:last-child").all_inner_texts() == ["1.5 / 1.5", "3.5 / 3.5", "5.5 / 5.5"]
     plot = page.locator("figure").last
     assert plot.locator(".key bdi").all_inner_texts() == ["First pass", "1 feature, top 10", f"{MARKUP} (chosen)"]
@@ -157,4 +157,4 @@ def test_a_calibrated_model_gets_its_reliability_on_the_compared_queries(tmp_pat
     model = Model(MODEL.scorer, ("f",), window=3, calibration=Calibration([1, 2], [0.3, 0.85], 1))
     compare(None, {"model": model}, examples=examples, report=tmp_path / "report.html")
     error = (2 * 0.15 + 0.3) / 3
-    assert f"calibration error {error:.3f}, on 15 hits" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert f"calibration error) is {error:.3f}, on 15 hits" in (tmp_path / "report.html").read_text(encoding="utf-8")
