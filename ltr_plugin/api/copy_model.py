@@ -101,8 +101,8 @@ def _earlier_copy(destination: Cluster, name: str, version: Version, target: Ind
 
 
 def _checked_again(destination: Cluster, version: Version, model: Model) -> Upload:
-    if problems := (check := models.verify(version.id, cluster=destination).check).problems:
-        raise VerificationError(f"It is there already as {version.id}, which has gone wrong: {'; '.join(problems)}.")
+    if (check := models.verify(version.id, cluster=destination).check).problems:
+        raise VerificationError(f"It is there already as {version.id}, which has gone wrong: {check.told}")
     return Upload(version, model, check, history.live_number(destination, version.name))
 
 
@@ -130,7 +130,10 @@ def _write_needs(
     sets = stack.enter_context(RunPastQueries(destination))
     for key in keys:
         if (values := past_statistics.read_copy(source, key)) is None:
-            raise InputError(f"{records.INDEX} has lost the past queries or clicks of {version.id}. Run it again.")
+            raise InputError(
+                f"{records.INDEX} has lost the past queries or clicks of {version.id}. Make a new version with `run`, "
+                "and copy that."
+            )
         sets.store(describe(destination, target.name), key, values)
     if lacks_clicks:
         stack.enter_context(statistics_copied(source, describe(source, version.index), destination, target))

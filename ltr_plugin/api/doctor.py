@@ -83,5 +83,5 @@ def _health_notes(cluster: Cluster) -> list[str]:
 
 def _index_notes(index: indices.Index) -> list[str]:
     behind = f" It stands for {', '.join(index.members)}." if list(index.members) != [index.name] else ""
-    window = " The engine rescores a window on each." if index.shards > 1 else ""
-    return [f"Index {index.name}: {len(index.text_fields)} text field(s), {index.shards} shard(s).{window}{behind}"]
+    window = " The engine rescores a window on each shard." if index.shards > 1 else ""
+    return [f"Index {index.name}. Text fields: {len(index.text_fields)}. Shards: {index.shards}.{window}{behind}"]

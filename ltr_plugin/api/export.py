@@ -54,7 +54,8 @@ def export_model(
     if not version.template:
         raise UnsupportedError(
             f"{version.id} is rescored in the library (back end: {version.backend}), so no part of a request holds "
-            "it. Call ltr_plugin.search, or upload the model to a back end that scores in the engine."
+            "it. Search through `ltr-plugin serve` or the library, or upload the model to a back end that scores in "
+            "the engine."
         )
     if not version.takes_parts:
         raise UnsupportedError(f"{version.id} has a template from 0.1.0. `models promote {version.id}` renews it.")

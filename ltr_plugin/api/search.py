@@ -186,6 +186,9 @@ def _likely(hits: Hits, ranker: Ranker, least: float | None) -> Hits:
     if least is None:
         return hits
     if not (ranker.model and ranker.model.calibration):
-        raise InputError("A cut-off needs a calibrated model. `train` calibrates one when it has enough queries.")
+        raise InputError(
+            "--min-probability needs a calibrated model, which gives each hit's chance of being relevant. Leave it "
+            "out, or give a --model that was trained on enough queries to be calibrated."
+        )
     pins = {rule.name for rule in ranker.rules if rule.action == "pin"}
     return hits.only([hit for hit in hits if (hit.probability or 0.0) >= least or pins.intersection(hit.rules)])

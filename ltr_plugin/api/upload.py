@@ -68,7 +68,8 @@ def upload(
             importing["first_pass"] = kept.first_pass
         model = import_model(model, index=index, window=window, cluster=cluster, **importing)
     elif importing:
-        raise InputError(f"This model carries its own features and first pass. Leave out: {', '.join(importing)}.")
+        flags = " and ".join(f"--{name.replace('_', '-')}" for name in importing)
+        raise InputError(f"This model carries its own features and first pass. Leave out {flags}.")
     return store(cluster, replace(model, window=window) if window else model, name, index, rules)
 
 

@@ -74,12 +74,11 @@ def verify(reference: Reference, cluster: Connection, version: Number = None, in
 
     result = verify(versioned(reference, version), index=index, cluster=cluster)
     check, name = result.check, f"{result.version.id} (back end: {result.version.backend})"
-    advice = "\nLog the features again, train and promote." if check.features else ""
     message = (
         f"{name} is sound: {check.rows:,} served scores are within {check.largest_difference:.0e} of the model's, "
         f"and no feature's values have drifted."
         if result.ok
-        else f"{name} has gone wrong: {'; '.join(check.problems)}.{advice}"
+        else f"{name} has gone wrong: {check.told}"
     )
     data = {"model": result.version.id, "backend": result.version.backend, **check.to_dict()}
     return Output(data, lambda: display.line(message), exit_code=0 if result.ok else 1)

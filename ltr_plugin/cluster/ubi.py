@@ -22,7 +22,7 @@ def ubi_records(
                 raise
             raise ClusterError(
                 f"{cluster.transport.label} has no index '{index}'. Name the User Behavior Insights indices with "
-                "--ubi-index.",
+                "--ubi-index, or for `run`, list them under `ubi` in ranker.yaml.",
                 404,
             ) from error
 

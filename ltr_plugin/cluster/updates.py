@@ -90,7 +90,9 @@ class FieldWriter:
         self._replaced: dict[Address, tuple[bytes, Change]] = {}
         self._partial = {name: why for name in index.members if (why := _why_not_whole(cluster, index, name))}
         for name, why in list(self._partial.items())[:1]:
-            log.warning(f"'{name}' {why}. So its documents get partial updates, and each takes the next version.")
+            log.warning(
+                f"'{name}' {why}. So its documents get partial updates, each of which raises their _version by 1."
+            )
 
     def write(self, documents: Sequence[Address], change: Change) -> Iterator[int]:
         """Yield, batch by batch, how many documents still existed."""

@@ -54,6 +54,6 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise LtrError(
-            f"This needs the '{extra}' extra ({error}). In a checkout, run `uv sync --extra {extra}` "
-            f"or `pip install '.[{extra}]'`."
+            f"This needs the '{extra}' extra ({error}). In a checkout, run `uv sync --extra {extra}` or `pip install "
+            f"'.[{extra}]'`. Otherwise install the wheel again, with [{extra}] after its name."
         ) from error

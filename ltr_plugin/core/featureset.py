@@ -187,9 +187,9 @@ class FeatureSet:
             return replace(self, text_params=(*self.text_params, unknown[0]))
         reader = next(feature.name for feature in self.features if unknown[-1] in feature.parameters)
         raise InputError(
-            f"Nothing gives a value for {', '.join(map(repr, unknown))} (read by feature '{reader}'). Add a column "
-            "of that name to the judgments, or in the feature set give it a value under `defaults` or, if it "
-            "is the query text, list it under `text_params`."
+            f"Nothing gives a value for {', '.join(map(repr, unknown))} (read by feature '{reader}'). Add a column of "
+            "that name to the judgments, or give it a value under `defaults` in the feature set. If it is the query "
+            "text, list it there under `text_params`."
         )
 
     def values(self, text: str, params: JsonMapping, lenient: Collection[str] = ()) -> JsonObject:

@@ -51,7 +51,10 @@ def collapse_field(first_pass: FirstPass) -> str | None:
     if not isinstance(collapse := first_pass.collapse, dict):
         return None
     if mustache.TAG.search(field := str(collapse["field"])):
-        raise InputError(f"The first pass collapses on '{field}'. A model is trained for one field, so name it.")
+        raise InputError(
+            f"The first pass collapses on '{field}', but a model is trained for one field. Write that field's name in "
+            "place of the parameter."
+        )
     return field
 
 

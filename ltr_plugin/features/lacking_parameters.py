@@ -52,7 +52,7 @@ def lacking_parameters(first_pass: FirstPass, featureset: FeatureSet | None, jud
     lacking = [name for known in kinds for name in first_pass.needs(known) if name not in inputs.texts]
     for name in first_pass.vectors.keys() & lacking:
         raise InputError(
-            f"Nothing gives the queries' vectors, which the first pass reads as '{name}'. Name their model with "
+            f"Nothing gives the queries' vectors, which the first pass reads as '{name}'. Give `run` their model as "
             f"--encoder {first_pass.vectors[name]}=MODEL, or give every judged query a `{name}` column."
         )
     if lacking and not blank.all() and first_pass.parameters.keys().isdisjoint(inputs.texts):

@@ -168,7 +168,7 @@ class ExampleLog:
         if not self._any_logged:
             raise InputError(
                 f"None of the judged ids is in index '{self.index.name}' (such as '{next(iter(self._absent))}'). They "
-                "must be the documents' _id: check --index, or load the index with --id-field."
+                "must be the documents' _id: check --index, or load the index with `index --id-field`."
             )
         self.reused_values = logger.reused_values
         self.dropped = Dropped(dict(+self._counts), {NOT_IN_INDEX: list(self._absent)} if self._absent else {})

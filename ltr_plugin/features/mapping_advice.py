@@ -46,10 +46,9 @@ class MappingAdvice:
 
     def __str__(self) -> str:
         return (
-            f"A keyword sub-field of '{self.field}' would save the feature '{self.feature}' {self.saved_ms:.2f} ms a "
-            f"search on {self.window} hits, where the first pass takes {self.first_pass_ms:.2f} ms. Add "
-            '"fields": {"keyword": {"type": "keyword"}} to its mapping and index the documents again. Then suggest '
-            "the features again, or read the sub-field in place of _source."
+            f"The feature '{self.feature}' would be {self.saved_ms:.2f} ms a search quicker if '{self.field}' had a "
+            'keyword sub-field. Add "fields": {"keyword": {"type": "keyword"}} to its mapping, index the documents '
+            "again, and have the feature read the sub-field, as newly suggested features will."
         )
 
 

@@ -57,7 +57,8 @@ class JudgmentReport:
             found.append("None of the judged ids is in the index. Check --index, and that the ids are its `_id`s.")
         elif self.useful_queries < MIN_QUERIES:
             found.append(
-                f"Training needs {MIN_QUERIES} queries with something to learn; there are {self.useful_queries}."
+                f"Training needs {MIN_QUERIES} queries with something to learn, and there are {self.useful_queries}. "
+                "Judge more queries, with both good and bad documents for each."
             )
         if self.without_text:
             found.append(f"{self.without_text:,} queries have no text, so they cannot be searched. Add --queries.")
@@ -76,8 +77,12 @@ class JudgmentReport:
         if 0 < (self.absent_pairs or 0) < self.pairs:
             found.append(f"{self.absent_pairs:,} judgments name documents that the index lacks, and will be dropped.")
         if self.judged_share is not None and self.judged_share < 0.5:
-            effect = "teaches little" if self.judging.is_partial else "counts as 0"
-            found.append(f"Most of the first pass's top {TOP} is unjudged, so {effect}. See `judgments pool`.")
+            effect = (
+                "a model will learn little about it" if self.judging.is_partial else "it will count as not relevant"
+            )
+            found.append(
+                f"Most of the first pass's top {TOP} is unjudged, so {effect}. `judgments pool` lists the hits to rate."
+            )
         if self.rounded_ids:
             found.append(f"{self.rounded_ids:,} ids look like 1.23E+12: a spreadsheet has rounded them.")
         if self.model_labellers:

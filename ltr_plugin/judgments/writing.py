@@ -35,7 +35,10 @@ def format_for(path: PathLike, to: str | None = None) -> str:
         return "trec"
     name = to.lower().replace("-", "_") if to else _SUFFIXES.get(suffix, suffix)
     if to is None and name not in WRITERS:
-        raise InputError(f"The name {path} does not say which format to write. Add --to with: {', '.join(WRITERS)}.")
+        raise InputError(
+            f"The name {path} does not say which format to write. End it in .csv, .xlsx or .parquet. `judgments "
+            f"convert --to FORMAT` writes any of: {', '.join(WRITERS)}."
+        )
     choose(WRITERS, name, "format")
     return name
 

@@ -32,16 +32,30 @@ _SEARCHED_PROBES = 20
 _TRIES = 6
 _LEAST_SHARE_PRESENT = 0.5
 
+_TRAIN_AGAIN = "train a new version on it with `run`, or with `log-features` and `train-upload`."
+_ROWS_ARE_GONE = f"Check that it is the right index and is fully loaded. If its documents have changed, {_TRAIN_AGAIN}"
+_ALL_TOO_LONG = "Train with fewer text features, or raise the engine's indices.query.bool.max_clause_count."
+_OTHER_VALUES = (
+    "The index has not changed, so the examples were edited or those features give no steady value. Train on "
+    "fresh examples from `log-features --no-cache`, or without those features."
+)
+
 
 @dataclass(frozen=True)
 class Check:
-    """`problems` is empty when all is well. `features` are those to blame."""
+    """`problems` is empty when all is well. `features` are those to blame, and `advice` says what can help."""
 
     rows: int
     largest_difference: float
     drifts: Sequence[Drift]
     problems: Sequence[str] = ()
     features: Sequence[str] = ()
+    advice: str = ""
+
+    @property
+    def told(self) -> str:
+        """The problems and the advice, as the end of a message."""
+        return f"{'; '.join(self.problems)}. {self.advice}".rstrip()
 
     def to_dict(self) -> JsonObject:
         return vars(self) | {"ok": not self.problems, "drifts": [vars(drift) for drift in self.drifts]}
@@ -80,13 +94,6 @@ def try_searches(ranker: Ranker, queries: Sequence[Query]) -> None:
         ranker.cluster.msearch(ranker.index, searches, template=True)
 
 
-def _all_too_long(words: int) -> str:
-    return (
-        f"its features pass the engine's limit on clauses on queries of more than {words} words, and all the sampled "
-        "queries are longer; train with fewer text features, or raise indices.query.bool.max_clause_count"
-    )
-
-
 def _nearest(logged: Logged, trained: Mapping[str, np.ndarray]) -> np.ndarray:
     return logged.closest(lambda doc_id, rows: np.abs(rows - trained[doc_id]).sum(axis=1))
 
@@ -103,25 +110,23 @@ class _Checker:
         figures = self.ranker.version.figures if self.ranker.version else {}
         probes = [probe for probe in self.model.probes if not is_too_long(probe.query.text, figures)]
         if self.model.probes and not probes:
-            return Check(0, 0.0, (), [_all_too_long(figures[MOST_WORDS])])
+            problem = f"it ranks queries of up to {figures[MOST_WORDS]} words, and all the sampled queries are longer"
+            return Check(0, 0.0, (), [problem], advice=_ALL_TOO_LONG)
         old, new, query = self._values_then_and_now(probes)
         if len(old) < (total := sum(len(probe.doc_ids) for probe in probes)) * _LEAST_SHARE_PRESENT:
             problem = f"index '{self.ranker.index}' has only {len(old)} of {total} sampled training rows"
-            return Check(len(old), 0.0, (), [problem])
+            return Check(len(old), 0.0, (), [problem], advice=_ROWS_ARE_GONE)
         drifts = [
             measure_drift(f, old[:, n], new[:, n], query, refreshed=self.refreshed)
             for n, f in enumerate(self.featureset.features)
         ]
-        problems, blamed = [], [drift.feature for drift in drifts if drift.moved]
+        problems, advice, blamed = [], "", [drift.feature for drift in drifts if drift.moved]
         if blamed:
             problems.append(f"these features have moved: {', '.join(str(drift) for drift in drifts if drift.moved)}")
-            version, texts = self.ranker.version, (feature.text for feature in self.featureset.select(blamed).features)
-            if version and version.state == VERIFIED and past_fields.keys_in("".join(texts)):
-                problems.append(
-                    f"to write its past queries again: features restore {version.id} --index {self.ranker.index}"
-                )
+            advice = self._advice_on_moved(blamed)
         elif unchanged() and (blamed := self._differing_on_unchanged_index(old, new)):
             problems.append(f"the training rows hold other values than the engine gives for: {', '.join(blamed)}")
+            advice = _OTHER_VALUES
         scored = self._with_retries(self._rescored, probes) if self.request.rescorers else []
         scored += self._with_retries(self._searched, probes[:_SEARCHED_PROBES])
         differences = np.concatenate([np.zeros(0), *map(self._differences, scored)])
@@ -134,7 +139,18 @@ class _Checker:
                 f"the model's, by up to {largest:.3g}"
                 + (f"; the cause is in {', '.join(suspects)}" if suspects else "")
             )
-        return Check(len(differences), largest, drifts, problems, blamed)
+            # New examples would not change how the engine scores them.
+            without = f"Train without {', '.join(suspects)}, or serve" if suspects else "Serve"
+            advice = f"{without} the model on another back end."
+        return Check(len(differences), largest, drifts, problems, blamed, advice)
+
+    def _advice_on_moved(self, names: Sequence[str]) -> str:
+        version, features = self.ranker.version, self.featureset.select(names).features
+        if version and version.state == VERIFIED and past_fields.keys_in("".join(each.text for each in features)):
+            return f"Write its past queries again with `features restore {version.id} --index {self.ranker.index}`."
+        if any(map(click_fields.reads_clicks, features)):
+            return "Write the click statistics again with `features from-clicks LOG --refresh`, or train a new version."
+        return f"If the index is meant to be as it is now, {_TRAIN_AGAIN}"
 
     def _log_requests(self, probes: Sequence[Probe], doc_ids: Sequence[Sequence[str]]) -> list[LogRequest]:
         values = self.ranker.values([probe.query for probe in probes])

@@ -128,7 +128,10 @@ def upload(
 
 def _check_window(model: Model, index: indices.Index) -> None:
     if model.window > index.window_limit:
-        raise UnsupportedError(f"The window of {model.window:,} is above the index's limit, {index.window_limit:,}.")
+        raise UnsupportedError(
+            f"The window of {model.window:,} is above the index's limit, {index.window_limit:,}. Use a smaller "
+            "window, or raise the index's max_result_window and max_rescore_window."
+        )
     if not _is_early_import(model):
         window_for(with_origin(pd.DataFrame(), model.served_origin), model.window)
 
@@ -155,10 +158,8 @@ def _figures(model: Model, index: indices.Index) -> JsonMapping:
 def _refusal(cluster: Cluster, model: Model, check: Check) -> str:
     origin = model.served_origin
     logged_on = f"{origin.engine} {origin.engine_version}"
-    cause = f" The examples were logged on {logged_on}, and this is {cluster.engine}." * (
-        logged_on != str(cluster.engine)
-    )
+    cause = f" The examples were logged on {logged_on}, and this is {cluster.engine}."
     return (
-        f"The engine would not serve this model as it was trained: {'; '.join(check.problems)}.{cause} "
-        "Nothing that is live has changed. Log the features again on this index, then train again."
+        f"The engine would not serve this model as it was trained: {check.told}"
+        f"{cause * (logged_on != str(cluster.engine))} Nothing that is live has changed."
     )

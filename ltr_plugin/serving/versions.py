@@ -50,8 +50,9 @@ def no_such(cluster: Cluster, name: str, number: int | None = None) -> InputErro
     if not number and last in [version.id for version in versions]:
         return InputError(f"The stored template '{name}' is gone, so its searches fail. Promote {last} to restore it.")
     if own := [f"v{version.number}" for version in versions if version.name == name]:
-        lacking = f"verified version v{number}" if number else "live version; promote one"
-        return InputError(f"Model '{name}' has no {lacking}. It has: {', '.join(own)}.")
+        lacking = f"verified version v{number}" if number else "live version"
+        advice = "" if number else f" Name one, as in {name}@{own[-1]}, or make one live with `models promote`."
+        return InputError(f"Model '{name}' has no {lacking}. It has: {', '.join(own)}.{advice}")
     names = list(dict.fromkeys(version.name for version in versions))
     more = ", and more; see `ltr-plugin models list`" * (len(names) > _NAMES_SHOWN)
     others = (

@@ -32,7 +32,8 @@ def fit_calibration(
     relevant = grades[shown] >= min_grade
     if min(relevant.sum(), (~relevant).sum()) < _MIN_ROWS_PER_CLASS:
         log.info(
-            "The model gives no probabilities: that takes %d relevant and %d other hits of held-out queries.",
+            "The model will not show a hit's chance of being relevant: the validation queries have fewer than %d "
+            "relevant or %d other hits.",
             *[_MIN_ROWS_PER_CLASS] * 2,
         )
         return None

@@ -29,7 +29,9 @@ def finish(source: ExampleSource, examples: pd.DataFrame, fit: Fit) -> Model:
         factor = _scale(scorer)
         scorer, scores = scorer.scaled(factor), scores * np.float32(factor)
     if not scorer.columns:
-        log.warning("No feature helped, so the model keeps the first pass's order. Judge more, or add features.")
+        log.warning(
+            "No feature helped, so the model keeps the first pass's order. Judge more queries, or add features."
+        )
     columns = scorer.columns or [0]
     names, origin = tuple(data.names[column] for column in columns), origin_of(examples)
     origin = origin and replace(origin, featureset=origin.featureset.select(names), shards=1)

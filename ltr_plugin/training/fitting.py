@@ -59,7 +59,7 @@ def fit(
     masks = [*validation, *[np.zeros(data.queries, bool)] * refit] if boosted else validation[:1]
     folds = [make_fold(data, config, mask) for mask in masks]
     if not all(fold.train_rows.any() and np.ptp(data.gain[fold.train_rows]) for fold in folds):
-        fix = "Widen the window, or judge more." if config.unjudged else "Let unjudged candidates count as the lowest."
+        fix = "Judge more of the top hits, both good and bad." if config.unjudged else "Give `--unjudged lowest`."
         raise InputError(f"The training rows all have one grade, so there is nothing to learn. {fix}")
     if not boosted:
         return _fit_network(folds[0], seed)

@@ -52,7 +52,8 @@ class Options:
         if (backend := backend_named(self.backend)).staging and not boosted:
             raise UnsupportedError(
                 f"The {backend.name} back end serves trees only, and '{self.learner}' does not make trees. Choose "
-                "another learner, or train with `--backend plugin` or `--backend client`."
+                "another learner, or give `--backend client`, or `--backend plugin` if the cluster has the LTR "
+                "plugin."
             )
 
     @property
@@ -144,8 +145,9 @@ def window_for(examples: pd.DataFrame, window: int | None) -> int:
         raise InputError(f"The window must hold at least 1 hit, not {window}.")
     if window > logged > 0:
         raise InputError(
-            f"A window of {window} is wider than the {logged} candidates that were logged, so the model would "
-            f"rescore hits unlike any that it was judged on. Log again with `--candidates {window}`."
+            f"A window of {window} is wider than the {logged} candidates that were logged, so the model would rescore "
+            f"hits unlike any that it was tested on. Use a --window of at most {logged}, or train on examples from "
+            f"`log-features --candidates {window}`."
         )
     return window
 

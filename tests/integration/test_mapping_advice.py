@@ -27,7 +27,7 @@ def test_costs_tell_what_a_keyword_would_save(live_cli, cluster, make_index, tmp
     monkeypatch.setattr(mapping_advice, "measure_costs", with_slow_source)
     before = indices.describe(cluster, index).members
     result = live_cli("features", "check", file, "--index", index, "--query", "lamp", "--costs")
-    assert re.findall(r"sub-field of '(\w+)' would save the feature '(\w+)' (\S+)", result.stdout) == [
-        ("title", "title", "4.50")
+    assert re.findall(r"The feature '(\w+)' would be (\S+) ms a search quicker if '(\w+)'", result.stdout) == [
+        ("title", "4.50", "title")
     ]
     assert indices.describe(cluster, index).members == before

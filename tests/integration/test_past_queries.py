@@ -122,7 +122,7 @@ def test_a_model_serves_its_own_set_and_outlives_it(cluster, index, name):
     assert ltr_plugin.remove_features("past-queries", index=index, cluster=cluster) == len(DOCUMENTS)
     assert sources(cluster, index) == DOCUMENTS
     assert len(served(cluster, index, name, "ZEBRA lamp")) == 10
-    assert "features restore" in ltr_plugin.verify(name, cluster=cluster).check.problems[-1]
+    assert "features restore" in ltr_plugin.verify(name, cluster=cluster).check.advice
     ltr_plugin.delete_model(name, everything=True, cluster=cluster)
 
 

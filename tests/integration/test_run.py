@@ -4,6 +4,7 @@ import io
 import json
 import shutil
 from contextlib import redirect_stdout
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -74,7 +75,7 @@ def run(shop, cluster, name, tmp_path, monkeypatch, few_rounds):
 def ending(result):
     """The last two paragraphs that the command prints: the verdict with its cost, and the one next step."""
     with redirect_stdout(io.StringIO()) as shown:
-        show_run(result)
+        show_run(replace(result, files={"report.html": "unwritten.html", **result.files}))
     lines = [line for line in shown.getvalue().splitlines() if line]
     assert len(lines) == len(set(lines)) and sum(line.startswith("Next: ") for line in lines) == 1
     verdict, step = shown.getvalue().split("\n\n")[-2:]
@@ -323,7 +324,7 @@ def test_a_live_version_whose_record_is_lost_is_neither_guessed_at_nor_replaced(
 @pytest.mark.backends("script")
 def test_a_model_without_proof_says_so_and_one_held_back_says_how_to_release_it(run, shop, name):
     assert f"models promote {name}@v1" in ending(run(promote=False))[1]
-    verdict, step = ending(run(shop[1][shop[1]["query"].isin(WORDS[:12])]))
+    verdict, step = ending(run(shop[1][shop[1]["query"].isin(WORDS[:7])]))
     assert "was promoted without proof" in verdict and "judge more queries" in step
 
 

@@ -138,7 +138,7 @@ def test_a_rescaled_field_fails_the_upload_and_leaves_the_live_model(cluster, ma
     model = hand_made(cluster, index, featureset, judged("lamp", "d1"), *steps(1, [5, 10]))
     ltr_plugin.upload(model, name, cluster=cluster)
     put_documents(cluster, index, {key: source | {"price": source["price"] * 100} for key, source in documents.items()})
-    with pytest.raises(VerificationError, match=r"price \(now 100 times"):
+    with pytest.raises(VerificationError, match=r"price \(now 100 times.* train a new version"):
         ltr_plugin.upload(model, name, cluster=cluster)
     assert [(entry.version.number, entry.is_live) for entry in ltr_plugin.list_models(name, cluster=cluster)] == [
         (1, True)
@@ -162,7 +162,9 @@ def test_an_engine_that_scores_otherwise_is_caught_and_the_feature_named(cluster
     other = ltr_plugin.Model(Trees((Tree.stump(0, 4, 0, 1), Tree.stump(1, 7, 2, 7))), model.features, model.origin)
     plan = backend_of(cluster).plan
     monkeypatch.setattr(backend_of(cluster), "plan", lambda cluster, _, *rest: plan(cluster, other, *rest))
-    with pytest.raises(VerificationError, match="differ from the model's, by up to 5; the cause is in stock"):
+    with pytest.raises(
+        VerificationError, match="differ from the model's, by up to 5; the cause is in stock. Train without stock,"
+    ):
         ltr_plugin.upload(model, name, cluster=cluster)
 
 

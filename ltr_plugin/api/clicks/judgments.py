@@ -184,7 +184,7 @@ def _warnings(clicks: ClickLog, model: str, bias: PositionBias) -> list[str]:
             else "no clicked document ever moved to another rank"
         )
         advice = (
-            f"Its {bias.swapped:,} searches with swapped hits are too few as yet."
+            f"It has {bias.swapped:,} searches with swapped hits, which are too few so far."
             if bias.swapped
             else "To measure it, swap neighbouring results in some searches: see `experiment start --swap`."
         )
@@ -196,5 +196,7 @@ def _warnings(clicks: ClickLog, model: str, bias: PositionBias) -> list[str]:
     if model == "ctr":
         found.append("ctr does not correct for position, so a model trained on these grades learns the old ranking.")
     if clicks.queries["query"].hasnans:
-        found.append("The log has query ids and no texts. To log features, name a file of texts with --queries.")
+        found.append(
+            "The log has query ids and no texts. Give `run` or `log-features` a file of ids and texts as --queries."
+        )
     return found

@@ -40,8 +40,8 @@ def latest_span(cluster: Cluster, index: Index, clicks: ClickLog) -> tuple[np.da
         start, cutoff = earlier_span(times)
         length = cutoff - start
         log.warning(
-            f"Neither '{index.name}' nor a live model tells how long a span to count, so it is as long as a first "
-            f"run on this log would take: {pd.Timedelta(length)}."
+            f"Neither '{index.name}' nor a live model records how long a span of searches the statistics count. They "
+            f"now count {pd.Timedelta(length)}, as they would without --refresh."
         )
     end = np.fmax.reduce(times) + _SECOND
     if (covered := (end - np.fmin.reduce(times)) / length) < 0.5:

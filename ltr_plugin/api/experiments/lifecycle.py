@@ -60,7 +60,8 @@ def start_experiment(
     method = SWAP if swap_only else INTERLEAVE if interleave else AB
     if swap_only and (against or interleave or share is not None or "@" in reference or not swap):
         raise InputError(
-            "--swap-only takes a name and --swap SHARE, and no version, --against, --interleave or --share."
+            "--swap-only needs --swap SHARE, and a name without a version. It does not go with --against, "
+            "--interleave or --share."
         )
     share = share if share is not None else 0.5 if method == AB else 1.0
     _check_shares(method, share, swap)

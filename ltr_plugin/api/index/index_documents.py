@@ -69,8 +69,10 @@ def index_documents(
     `embed` names text fields for the `encoder` to embed into the `vector_field`. Without it, those two describe
     the documents' own vectors. An index goes on being embedded as it was, unless `embed` is empty.
     """
-    if (replace and append) or concurrency < 1:
-        raise InputError("Give one of --replace and --append at most, and a --concurrency of 1 or more.")
+    if replace and append:
+        raise InputError("Give --replace or --append, but not both.")
+    if concurrency < 1:
+        raise InputError("--concurrency must be 1 or more.")
     given = _definition(mapping)
     cluster = connect(cluster)
     old = new_index.existing(cluster, index)
@@ -107,7 +109,7 @@ def index_documents(
         _load(cluster, target, opened, result, fresh=not adding, concurrency=concurrency)
         if result.rejected and replacing and not allow_rejected:
             raise InputError(
-                f"{_first_rejection(opened, result)} '{index}' is as it was. Mend them, "
+                f"{_first_rejection(opened, result)} '{index}' is as it was. Mend the documents, "
                 f"{'give another --mapping, ' * inherited}or add --allow-rejected."
             )
         if replacing:

@@ -47,7 +47,7 @@ def purge_models(
     Nothing changes without `remove`. What another command may have made within `grace_hours` is spared.
     """
     if not 0 <= grace_hours < math.inf:
-        raise InputError(f"The grace must be 0 hours or more, not {grace_hours:g}.")
+        raise InputError(f"--grace-hours must be 0 or more, not {grace_hours:g}.")
     if name and versions.parse_reference(name)[1]:
         raise InputError(f"Purge a name, not a version. To delete {name}, use `models delete`.")
     with progress.task("Looking for what is left"):

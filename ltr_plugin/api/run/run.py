@@ -142,7 +142,7 @@ def run(
 
     Give `judgments` or `clicks`, `index` and `name`, or a ranker.yaml as `config`, which the other arguments
     override. Without `first_pass` or `rules` the name keeps its own, and `rules=[]` drops them. Its files go to
-    `output`, by default ltr-runs/NAME. docs/run.md has the options.
+    `output`, by default ltr-runs/NAME. `ltr-plugin run --help` describes the options.
     """
     setup, inputs = requested_setup(config, {"judgments": judgments, **options}, cluster)
     cluster = connect(cluster)

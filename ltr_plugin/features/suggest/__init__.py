@@ -95,7 +95,10 @@ def suggest_features(
         while True:
             chosen = choose_features(suggestions, max_features, budget)
             if not chosen:
-                raise InputError(f"No feature can be suggested for '{index.name}'. Write your own: see --featureset.")
+                raise InputError(
+                    f"No feature can be suggested for '{index.name}'. Write a feature set of your own, and give it to "
+                    "`run` or `log-features` as --featureset."
+                )
             if not (refused := refused_features(corpus, featureset := _featureset(chosen, inputs, first_pass))):
                 return featureset
             digests = {each.feature.digest for each in chosen if each.feature.name in refused}

@@ -13,8 +13,8 @@ def whole_grades(judgments: pd.DataFrame, tool: str) -> pd.DataFrame:
     grades = judgments["relevance"]
     if len(fractions := grades[grades % 1 != 0]):
         raise InputError(
-            f"{tool} takes whole grades, not {fractions.iloc[0]:g}. Add --scale 1 to round them, or --scale 10 to "
-            "multiply them first."
+            f"{tool} takes whole grades, not {fractions.iloc[0]:g}. Give `judgments convert` --scale 1 to round them, "
+            "or --scale 10 to multiply them first."
         )
     return judgments.assign(relevance=grades.astype("int64"))
 

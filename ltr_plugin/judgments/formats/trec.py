@@ -31,7 +31,9 @@ def fields_of(path: PathLike, known: Collection[str]) -> Sequence[str] | None:
     if not rows or any(known_names(re.split(r"[,;|\t]", line), keys) > 1 for line in lines[:20]):
         return None
     if all(_RUN.fullmatch(row) for row in rows):
-        raise InputError(f"{path} is a TREC run, not judgments. Give it as --run.")
+        raise InputError(
+            f"{path} is a TREC run, not judgments. It holds search results, which `evaluate --run` and `compare` take."
+        )
     if 2 * sum(bool(_QRELS.fullmatch(row)) for row in rows) >= len(rows):
         return FIELDS
     return ("query_id", "doc_id", "relevance") if all(_BARE.fullmatch(row) for row in rows) else None
