@@ -98,7 +98,7 @@ def stop(reference: ExperimentName, cluster: Connection) -> Output:
     from ltr_plugin.api.experiments.lifecycle import stop_experiment
 
     experiment = stop_experiment(reference, cluster=cluster)
-    return Output(experiment.to_dict(), lambda: display.line(experiment.farewell))
+    return Output(experiment.to_dict(), lambda: display.line(experiment.stop_message))
 
 
 def list_experiments(

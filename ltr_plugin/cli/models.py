@@ -181,7 +181,7 @@ def _released(release: "Release") -> Output:
         if comparison:
             display.line(comparison.verdict)
         if experiment and experiment.report:
-            display.line(experiment.told)
+            display.line(experiment.latest_verdict)
         display.line(f"{version.id} {state}{replaced} (back end: {version.backend}).")
 
     data = {"name": version.name, "version": version.number, "previous": release.previous, "backend": version.backend}

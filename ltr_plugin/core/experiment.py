@@ -68,7 +68,7 @@ class Experiment:
         return {BETTER: self.treatment, WORSE: self.control}.get(self.report["outcome"]) if self.report else None
 
     @property
-    def told(self) -> str:
+    def latest_verdict(self) -> str:
         return f"{self.id}, as reported at {self.report['reported']}: {self.report['verdict']}" if self.report else ""
 
     def template(self, arm: str) -> str:
@@ -96,7 +96,7 @@ class Experiment:
         return self.arms[self.is_in_share(user)]
 
     @property
-    def farewell(self) -> str:
+    def stop_message(self) -> str:
         """What to tell when it stops."""
         after = f"Applications that call its arms' templates should call '{self.name}' again." * self.has_templates
         return f"{self.id} has stopped: {self.reason}. {after}".strip()

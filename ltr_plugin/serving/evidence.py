@@ -19,7 +19,7 @@ def require_win(experiment: Experiment, version: str, live: str | None, force: b
     if not experiment.report:
         raise LtrError(f"Not promoted. {experiment.id} has no verdict yet: run `ltr-plugin experiment report`.")
     if experiment.winner != version:
-        raise LtrError(f"Not promoted. {experiment.told} {_FORCE}")
+        raise LtrError(f"Not promoted. {experiment.latest_verdict} {_FORCE}")
 
 
 def require_no_loss(cluster: Cluster, name: str, version: str, live: str | None) -> None:
@@ -27,4 +27,4 @@ def require_no_loss(cluster: Cluster, name: str, version: str, live: str | None)
     decided = [each for each in experiments.listed(cluster, name) if version in each.arms and each.winner]
     for each in {frozenset(each.arms): each for each in decided}.values():
         if each.winner in (live, FIRST_PASS_ARM):
-            raise LtrError(f"Not promoted. {each.told} {_FORCE}")
+            raise LtrError(f"Not promoted. {each.latest_verdict} {_FORCE}")

@@ -94,7 +94,7 @@ def make_live(
         reason = f"v{version.number} was made live"
         with suppress(ClusterError), cluster.pacer.without_retries():
             records.if_writable(cluster, lambda each: experiments.stop(each, ended, reason))
-        log.warning("%s", replace(ended, reason=reason).farewell)
+        log.warning("%s", replace(ended, reason=reason).stop_message)
 
 
 def take_back(cluster: Cluster, version: Version, replaced: Sequence[int], copied: Sequence[int]) -> None:
