@@ -25,7 +25,7 @@ def learners_page(result: LearnerComparison) -> str:
 def _scores(result: LearnerComparison, axes: Axes) -> None:
     labels = result.learners[0].metrics
     for place, (label, marker, colour) in enumerate(zip(labels, MARKERS, COLOURS, strict=False)):
-        heights = [row + 0.28 * (place - (len(labels) - 1) / 2) for row in range(len(result.learners))]
+        heights = [row + 0.22 * (place - (len(labels) - 1) / 2) for row in range(len(result.learners))]
         lows, highs = zip(*(one.intervals[label] for one in result.learners), strict=True)
         axes.hlines(heights, lows, highs, color=colour)
         axes.plot([one.metrics[label] for one in result.learners], heights, marker, color=colour)
@@ -43,6 +43,6 @@ def _changes(result: LearnerComparison, axes: Axes) -> None:
 
 
 def _name_rows(result: LearnerComparison, axes: Axes) -> None:
-    axes.locator_params("x", nbins=3)
+    axes.locator_params("x", nbins=4)
     axes.set_yticks(range(len(result.learners)), [one.name for one in result.learners])
     axes.set_ylim(len(result.learners) - 0.5, -0.5)
