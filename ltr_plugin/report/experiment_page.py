@@ -33,7 +33,7 @@ def _draw_path(axes: Axes, report: ExperimentReport, colour: str) -> None:
     if looks[0]["time"] != looks[-1]["time"]:
         looks = list({look["time"]: look for look in looks}.values())  # a log may have dates alone
         looks_at = np.array([look["time"].removesuffix("Z") for look in looks], "datetime64[s]")
-        axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=5))
+        axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=5, interval_multiples=False))
         axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, formats=_TIME_FORMATS, show_offset=False))
         axes.set_xlabel(f"Time (UTC), starting on {looks[0]['time'][:10]}")
     else:
