@@ -102,7 +102,7 @@ def _earlier_copy(destination: Cluster, name: str, version: Version, target: Ind
 
 def _checked_again(destination: Cluster, version: Version, model: Model) -> Upload:
     if (check := models.verify(version.id, cluster=destination).check).problems:
-        raise VerificationError(f"It is there already as {version.id}, which has gone wrong: {check.told}")
+        raise VerificationError(f"It is there already as {version.id}, which has gone wrong: {check.message}")
     return Upload(version, model, check, history.live_number(destination, version.name))
 
 

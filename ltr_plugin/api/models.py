@@ -247,4 +247,4 @@ def _require_sound(cluster: Cluster, version: Version, model: Model, index: str 
     check = _check(cluster, version, model, index)
     if check.problems and not (force and check.rows):
         advice = " Use --force to serve it anyway." if check.rows else ""
-        raise VerificationError(f"{version.id} was not made live: {check.told}{advice}")
+        raise VerificationError(f"{version.id} was not made live: {check.message}{advice}")

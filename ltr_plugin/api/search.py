@@ -18,6 +18,7 @@ from ltr_plugin.cluster.connection import Cluster
 from ltr_plugin.core.errors import InputError, LtrError
 from ltr_plugin.core.frames import Query
 from ltr_plugin.core.json_types import JsonMapping
+from ltr_plugin.core.progress import log
 from ltr_plugin.io.rule_files import rules_from
 from ltr_plugin.serving import experiments, live, opening
 from ltr_plugin.serving.arms import Arms, open_arms
@@ -140,10 +141,13 @@ def inspect_search(
     located = [*hits, *(place.hit for place in whereabouts if place.hit and place.reason != "shown")]
     ranks, ids = {hit.doc_id: hit.rank for hit in first_page}, [*(hit.doc_id for hit in hits), *why]
     found_by = explanation.found_by(ranker, query, list(dict.fromkeys(ids)), ranks)
+    titles = indices.titles(ranker.cluster, ranker.index, ids, title_field)
+    if title_field and hits and not any(titles.values()):
+        log.warning("None of these hits has the field '%s'. Check --title-field.", title_field)
     return Inspection(
         ranker,
         hits,
-        indices.titles(ranker.cluster, ranker.index, ids, title_field),
+        titles,
         ranks,
         ranker.request(text, params, size, start),
         explanation.explain(ranker, query, located) if explain and located else {},

@@ -79,7 +79,7 @@ def check(
     result = check_features(featureset, index=index, queries=query or (), cluster=cluster, **vars(flags))
 
     def show() -> None:
-        columns = ["Feature", "State", "Hits matched", "Lowest", "Highest", "Time, ms"][: 6 if flags.costs else 5]
+        columns = ["Feature", "State", "Share matched", "Lowest", "Highest", "Time, ms"][: 6 if flags.costs else 5]
         rows = (
             [each.name, "FAULT" if each.faults else "warning" if each.warnings else "ok", each.matched]
             + [_short(each.minimum), _short(each.maximum), each.ms]

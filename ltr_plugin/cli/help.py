@@ -1,4 +1,4 @@
-"""The layout of `--help`: commands by task, options in sections, and every description whole.
+"""Help for the user: `--help` with commands by task and options in sections, and advice on misplaced words.
 
 An option's `rich_help_panel` names its section. Its default, its variable, and whether it is required or can be
 repeated are added to its text here. Typer's classes for parameters move between its releases, hence `Any`.
@@ -21,6 +21,14 @@ Row = tuple[str, str]
 
 
 class Command(TyperCommand):
+    allow_extra_args = True  # so as to refuse them with advice
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if extra := super().parse_args(ctx, args):
+            advice = "Write each value after its option, and put quotes around one that has spaces or a *."
+            ctx.fail(f"This command has no place for '{' '.join(extra)}'. {advice}")
+        return extra
+
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         needed = [self._term(each, short=True) for each in self.params if each.required and not _is_argument(each)]
         arguments = [
@@ -32,7 +40,9 @@ class Command(TyperCommand):
         sections: dict[str, list[Row]] = {_ARGUMENTS: [], _OWN: []}
         for each in sorted(self.params, key=lambda each: not each.required or _is_argument(each)):
             section = _ARGUMENTS if _is_argument(each) else getattr(each, "rich_help_panel", None) or _OWN
-            sections.setdefault(section, []).append((self._term(each), _description(each)))
+            sections.setdefault(section, []).append(
+                (self._term(each), _description(each, self._declared(each)[1].help))
+            )
         sections[CONNECTION] = sections.pop(CONNECTION, [])
         _write(self, ctx, formatter, sections)
 
@@ -46,16 +56,29 @@ class Command(TyperCommand):
         flags = parameter.opts[0] if short else ", ".join([*parameter.opts, *parameter.secondary_opts])
         if parameter.is_flag:
             return str(flags)
-        assert self.callback
-        annotation = inspect.signature(self.callback).parameters[parameter.name].annotation
-        by_type = (_VALUE_NAMES[kind] for kind in _types_in(get_args(annotation)[0]) if kind in _VALUE_NAMES)
+        by_type = (_VALUE_NAMES[kind] for kind in _types_in(self._declared(parameter)[0]) if kind in _VALUE_NAMES)
         return f"{flags} {parameter.metavar or next(by_type, 'NAME')}"
+
+    def _declared(self, parameter: Any) -> tuple[Any, ...]:
+        """Its type and its declaration. An old Typer with a new Click loses an argument's help on the way."""
+        assert self.callback
+        return get_args(inspect.signature(self.callback).parameters[parameter.name].annotation)
 
 
 class Group(TyperGroup):
     def tasks(self) -> Mapping[str, Iterable[str]]:
         """The commands under each heading."""
         return {"Commands": self.commands}
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """It explains an option before the command, and a command without its group."""
+        first = "".join(args[:1])
+        if first.startswith("-") and first not in ("--", *ctx.help_option_names) and self.commands.keys() & args:
+            ctx.fail(f"Put {first.partition('=')[0]} and any other options after the command, at the end of the line.")
+        groups = [name for name, each in self.commands.items() if first in getattr(each, "commands", ())]
+        if groups and first not in self.commands:
+            ctx.fail(f"No such command '{first}'. Did you mean {' or '.join(f'`{name} {first}`' for name in groups)}?")
+        return super().parse_args(ctx, args)
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
         summaries = {name: (each.help or "").split("\n\n")[0] for name, each in self.commands.items()}
@@ -75,7 +98,7 @@ def _types_in(annotation: object) -> Iterator[object]:
         yield from _types_in(part)
 
 
-def _description(parameter: Any) -> str:
+def _description(parameter: Any, text: str) -> str:
     default = parameter.default
     if isinstance(default, bool):
         default = ("on" if default else "off") if parameter.secondary_opts else None
@@ -87,7 +110,7 @@ def _description(parameter: Any) -> str:
         f"Default: {default}.": isinstance(default, str | Path) and default != "",
         f"[{parameter.envvar}]": parameter.envvar,
     }
-    return " ".join([parameter.help or "", *(note for note, applies in notes.items() if applies)])
+    return " ".join([text, *(note for note, applies in notes.items() if applies)])
 
 
 def _wrap(text: str, width: int, first: str = "", rest: str = "") -> list[str]:

@@ -52,10 +52,10 @@ def _show(report: "JudgmentReport") -> None:
     _show_dropped(report.dropped)
     display.line()
     display.table(["Grade", "Pairs", "Share"], [(g, n, f"{n / report.pairs:.1%}") for g, n in report.grades.items()])
-    display.line()
     widest = [f"{c['query_id']} / {c['doc_id']}: {c['lowest']:g} to {c['highest']:g}" for c in report.widest_conflicts]
     _count("Pairs with conflicting ratings", report.conflicts, widest)
-    _count("Queries whose documents all have one grade", report.flat_queries, report.flat_query_ids)
+    if report.absent_pairs != report.pairs:
+        _count("Queries whose documents all have one grade", report.flat_queries, report.flat_query_ids)
     if report.agreement:
         display.line(report.agreement.text)
     if report.absent_ids is not None:

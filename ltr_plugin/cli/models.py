@@ -78,7 +78,7 @@ def verify(reference: Reference, cluster: Connection, version: Number = None, in
         f"{name} is sound: {check.rows:,} served scores are within {check.largest_difference:.0e} of the model's, "
         f"and no feature's values have drifted."
         if result.ok
-        else f"{name} has gone wrong: {check.told}"
+        else f"{name} has gone wrong: {check.message}"
     )
     data = {"model": result.version.id, "backend": result.version.backend, **check.to_dict()}
     return Output(data, lambda: display.line(message), exit_code=0 if result.ok else 1)

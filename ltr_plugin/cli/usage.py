@@ -23,7 +23,6 @@ class RedactingGroup(Group):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         self._arguments = list(args)
         try:
-            self._refuse_misplaced(ctx, args)
             return super().parse_args(ctx, args)
         except Exception as error:
             _redact(error, self._arguments)
@@ -35,15 +34,6 @@ class RedactingGroup(Group):
         except Exception as error:
             _redact(error, self._arguments)
             raise
-
-    def _refuse_misplaced(self, ctx: Any, args: list[str]) -> None:
-        """An option before the command, or a command without its group."""
-        first = "".join(args[:1])
-        if first.startswith("-") and first not in ("--", *ctx.help_option_names) and self.commands.keys() & args:
-            ctx.fail(f"Put {first.partition('=')[0]} and any other options after the command, at the end of the line.")
-        groups = [name for name, each in self.commands.items() if first in getattr(each, "commands", ())]
-        if groups and first not in self.commands:
-            ctx.fail(f"No such command '{first}'. Did you mean {' or '.join(f'`{name} {first}`' for name in groups)}?")
 
 
 def _redact(error: Any, arguments: list[str]) -> None:

@@ -53,7 +53,7 @@ def parse_address(url: str, has_credentials: bool = False) -> Address:
     except ValueError:
         parts = None
     if not parts or not parts.host or parts.query or parts.fragment or not re.fullmatch(r"(?i)(https?)?", scheme):
-        raise InputError("The cluster's URL is not valid. It looks like http://localhost:9200.")
+        raise InputError("The cluster's URL is not valid. Write it like http://localhost:9200.")
     is_loopback = bool(_LOOPBACK.fullmatch(parts.host))
     scheme = scheme.lower() or ("https" if has_credentials and not is_loopback else "http")
     port, prefix = parts.port or (443 if scheme == "https" else 80), (parts.path or "").rstrip("/")

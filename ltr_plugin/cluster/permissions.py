@@ -46,7 +46,7 @@ class Trial:
 
 def permissions(cluster: Cluster, index: str | None, further: Iterable[Trial]) -> list[Permission]:
     trials = [
-        Trial("see the version", "naming an upgrade as a cause", "GET", "/_nodes/_local/_none", required=False),
+        Trial("see the version", "noticing an upgrade", "GET", "/_nodes/_local/_none", required=False),
         *(_on_index(index) if index else ()),
         *_on_records(cluster, index),
         *further,
@@ -55,12 +55,14 @@ def permissions(cluster: Cluster, index: str | None, further: Iterable[Trial]) -
 
 
 def _on_index(index: str) -> Iterator[Trial]:
-    yield Trial(f"read the mapping of {index}", "all but a search", "GET", path(index))
+    yield Trial(f"read the mapping of {index}", "all but searching", "GET", path(index))
     yield Trial(f"search {index}", "everything", "POST", path(index, "_search"), {"size": 0})
-    yield Trial(f"see the statistics of {index}", "resuming a log", "GET", path(index, "_stats"), required=False)
+    yield Trial(f"see the statistics of {index}", "reusing logged values", "GET", path(index, "_stats"), required=False)
     route, text = path(index, "_analyze"), {"text": "a"}
     yield Trial(f"analyze text on {index}", "counting a query's tokens", "POST", route, text, required=False)
-    yield Trial("scroll", "clicks in the cluster", "POST", "/_search/scroll", {"scroll_id": NOTHING}, required=False)
+    yield Trial(
+        "scroll", "reading clicks from an index", "POST", "/_search/scroll", {"scroll_id": NOTHING}, required=False
+    )
 
 
 def _on_records(cluster: Cluster, index: str | None) -> Iterator[Trial]:

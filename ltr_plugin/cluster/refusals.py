@@ -89,7 +89,7 @@ def never_answered(transport: Transport, error: NoReplyError) -> ClusterError:
     elif not error.connected:
         advice = "Check --url or LTR_URL, or run a local node with `ltr-plugin node start`."
     elif transport.label.startswith("https"):
-        advice = "Check that it speaks https, and whether it wants a client certificate (--client-cert)."
+        advice = "Write http:// if it does not use TLS. If it does, it may want a client certificate (--client-cert)."
     else:
         advice = "Check --url or LTR_URL: a cluster with security needs https://."
     return ClusterError(f"{error} {advice}")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ltr_plugin.cluster import sampling
+from ltr_plugin.cluster import indices, sampling
 from ltr_plugin.cluster.batches import chunks, even_sample
 from ltr_plugin.cluster.connection import Cluster, Search
 from ltr_plugin.core import mustache
@@ -16,6 +16,8 @@ from ltr_plugin.core.frames import parameter_columns, queries_of
 from ltr_plugin.core.json_types import JsonMapping
 from ltr_plugin.core.queries import has_operators, walk
 from ltr_plugin.embeddings.query_values import values_for
+from ltr_plugin.features.failures import describe_absent
+from ltr_plugin.features.references import fields_in, matching_fields
 from ltr_plugin.query.request import NO_SOURCE, Request, preference_for
 
 _SAMPLE = 32
@@ -49,8 +51,15 @@ def check_first_pass(
         return  # `candidates_for_pages` tells what pages need
     raise InputError(
         f"The first pass finds nothing in '{index}' for the judged queries, such as '{queries[0].text}', so a model "
-        "would have nothing to rank. Check its fields and filters, and --index."
+        f"would have nothing to rank. {_likely_cause(cluster, index, first_pass)}"
     )
+
+
+def _likely_cause(cluster: Cluster, name: str, first_pass: FirstPass) -> str:
+    index = indices.describe(cluster, name)
+    if absent := [field for field in fields_in(first_pass.body) if not matching_fields(field, index)]:
+        return f"The {describe_absent(absent, index)}."
+    return "Check its fields and filters, and --index."
 
 
 def _require_same_hits(cluster: Cluster, index: str, first_pass: FirstPass, values: Sequence[JsonMapping]) -> None:

@@ -76,7 +76,7 @@ class JudgmentReport:
             )
         if 0 < (self.absent_pairs or 0) < self.pairs:
             found.append(f"{self.absent_pairs:,} judgments name documents that the index lacks, and will be dropped.")
-        if self.judged_share is not None and self.judged_share < 0.5:
+        if self.judged_share is not None and self.judged_share < 0.5 and self.absent_pairs != self.pairs:
             effect = (
                 "a model will learn little about it" if self.judging.is_partial else "it will count as not relevant"
             )

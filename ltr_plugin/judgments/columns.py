@@ -57,6 +57,7 @@ class Columns:
 
 def find_columns(sheet: Sheet, named: Mapping[str, str], parameters: Collection[str]) -> Columns:
     """`named` overrides the usual names; an empty name says that no column has the role."""
+    _refuse_swapped(sheet, named)
     named = {_role_of(role): column for role, column in named.items()}
     raters = [] if sheet.find(named.get("relevance", "")) else named.get("relevance", "").split(",")
     roles = {role: sheet.require(name) for role, name in named.items() if name and (role != "relevance" or not raters)}
@@ -88,6 +89,12 @@ def find_columns(sheet: Sheet, named: Mapping[str, str], parameters: Collection[
     return Columns(roles, grades, others)
 
 
+def _refuse_swapped(sheet: Sheet, named: Mapping[str, str]) -> None:
+    for left, right in named.items():
+        if right in NAMES and not sheet.find(right) and sheet.find(left):
+            raise InputError(f"--column takes the part first, then the file's column. Write --column {right}={left}.")
+
+
 def _role_of(name: str) -> str:
     role = next((role for role, names in NAMES.items() if name_key(name) in map(name_key, names)), name)
     choose(NAMES, role, "part for --column")
@@ -95,7 +102,7 @@ def _role_of(name: str) -> str:
 
 
 def _hint(role: str) -> str:
-    return f"Give the file a header row, or name the column with --column {role}=NAME."
+    return f"Say which it is with --column {role}=NAME, or give the file a header row if it has none."
 
 
 def _check_choice(sheet: Sheet, chosen: str) -> None:

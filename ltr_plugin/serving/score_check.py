@@ -53,8 +53,8 @@ class Check:
     advice: str = ""
 
     @property
-    def told(self) -> str:
-        """The problems and the advice, as the end of a message."""
+    def message(self) -> str:
+        """The problems and the advice, to follow a colon."""
         return f"{'; '.join(self.problems)}. {self.advice}".rstrip()
 
     def to_dict(self) -> JsonObject:

@@ -160,6 +160,6 @@ def _refusal(cluster: Cluster, model: Model, check: Check) -> str:
     logged_on = f"{origin.engine} {origin.engine_version}"
     cause = f" The examples were logged on {logged_on}, and this is {cluster.engine}."
     return (
-        f"The engine would not serve this model as it was trained: {check.told}"
+        f"The engine would not serve this model as it was trained: {check.message}"
         f"{cause * (logged_on != str(cluster.engine))} Nothing that is live has changed."
     )

@@ -30,7 +30,7 @@ def test_a_split_by_time_tests_on_the_latest():
 
 
 def test_too_few_queries_are_refused():
-    with pytest.raises(InputError, match="4 different queries"):
+    with pytest.raises(InputError, match="different queries.* have 4"):
         set_aside(judgments(4), "query")
 
 

@@ -61,9 +61,16 @@ def test_options_stand_in_sections_with_their_defaults(cli):
     ("words", "advice"),
     [
         ("--url=http://ann:secret@host models list", "Put --url and any other options after the command"),
+        ("models --json list", "Put --json and any other options after the command"),
+        ("search red kettle", "no place for 'kettle'. Write each value after its option, and put quotes"),
         ("promote shop", "Did you mean `models promote`?"),
         ("check", "Did you mean `judgments check` or `features check`?"),
     ],
 )
 def test_words_in_the_wrong_place_are_told_where_they_belong(cli, words, advice):
     assert advice in cli.error(*words.split())
+
+
+def test_a_column_that_is_named_the_wrong_way_round_is_put_right(cli, tmp_path):
+    (file := tmp_path / "j.csv").write_text("query,article,grade\nlamp,d1,1\n")
+    assert "Write --column doc_id=article." in cli.error("judgments", "check", file, "--column", "article=doc_id")

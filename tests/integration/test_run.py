@@ -305,7 +305,7 @@ def test_a_run_that_is_stopped_after_its_test_leaves_no_record_or_script(run, cl
 
 @pytest.mark.backends("script", "plugin")
 def test_a_first_pass_that_finds_nothing_stops_the_run(run, tmp_path):
-    with pytest.raises(LtrError, match="finds nothing"):
+    with pytest.raises(LtrError, match="finds nothing.* has no field 'no_such_field'"):
         run(first_pass={"match": {"no_such_field": "{{keywords}}"}})
     assert not snapshot(tmp_path)
 

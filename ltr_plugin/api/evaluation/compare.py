@@ -81,7 +81,10 @@ def compare(
     if len(given) == 1 and not rules and (options.get("index") or options.get("examples") is not None):
         given.setdefault(FIRST_PASS, FIRST_PASS)
     if len(given) < 2 and not rules:
-        raise InputError(f"Name at least two systems: run files, live models, versions (NAME@v2) or {FIRST_PASS}.")
+        raise InputError(
+            f"Name at least two systems: run files, live models, versions (NAME@v2) or {FIRST_PASS}. With --index, "
+            "one model is compared with the first pass."
+        )
     searcher = Searcher(judgments, **part_of(options, SourceOptions))
     opened = searcher.open(given)
     if rules:

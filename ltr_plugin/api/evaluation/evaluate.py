@@ -91,6 +91,8 @@ def evaluate(
 
 
 def _check_sources(run: object, examples: object, index: str | None, model: Model | PathLike | None) -> None:
+    if model and run is None and examples is None and index is None:
+        raise InputError("Add --index to search with a live model, or --examples to rank them with a model file.")
     if sum(source is not None for source in (run, examples, index)) != 1:
         raise InputError("Say what to evaluate with one of --run FILE, --index INDEX or --examples FILE.")
     if run is not None and model:

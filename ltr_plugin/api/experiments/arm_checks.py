@@ -59,5 +59,5 @@ def servable(cluster: Cluster, version: Version, model: Model, index: str, lenie
     check = verify(version.id, index=index, cluster=cluster).check
     if check.problems and not (lenient and check.rows):
         advice = " Use --force to try it anyway." if check.rows else ""
-        raise VerificationError(f"{version.id} was not put in an experiment: {check.told}{advice}")
+        raise VerificationError(f"{version.id} was not put in an experiment: {check.message}{advice}")
     return version

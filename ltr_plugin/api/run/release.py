@@ -61,8 +61,8 @@ def set_aside(
     texts, distinct = pd.factorize(judgments["query_id"].map(spellings))
     if len(distinct) < LEAST_QUERIES:
         raise InputError(
-            f"The judgments have {len(distinct)} different queries. `run` needs at least {LEAST_QUERIES}, to learn "
-            "from some and test on others, and about 50 to be of use."
+            f"`run` needs at least {LEAST_QUERIES} different queries, to learn from some and test on others, and "
+            f"about 50 to be of use. The judgments have {len(distinct)}."
         )
     # A log gives a query its commonest spelling, which can be another next week.
     stable = [normalize_query(text, "clicks") for text in distinct] if has_click_grades(judgments) else distinct
@@ -133,7 +133,7 @@ def decide(comparison: Comparison, version_id: str, validation: Validation | Non
         return Decision(False, f"it is worse than {rival}")
     doubt = _DOUBTS[str(result.outcome)]
     if rival != FIRST_PASS:
-        return Decision(False, f"it is not shown to be better than {rival}: {doubt}")
+        return Decision(False, f"it is not shown to be better than {rival}, since {doubt}")
     lead = _lead(comparison, result, comparison.baseline) * comparison.queries
     lead += validation.gain * validation.queries if validation else 0
     standing = "no worse than" if lead >= 0 else "below"

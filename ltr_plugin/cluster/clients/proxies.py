@@ -34,7 +34,7 @@ def proxy_for(address: Address) -> Proxy | None:
         if address.is_loopback:
             return None
         raise InputError(
-            f"{variable} is not an HTTP proxy's URL. It looks like http://user:password@proxy:3128, with the password "
+            f"{variable} is not an HTTP proxy's URL. Write it like http://user:password@proxy:3128, with the password "
             f"percent-encoded. To go without it, add {address.host} to NO_PROXY."
         ) from None
     if address.is_loopback and not proxy.is_loopback:

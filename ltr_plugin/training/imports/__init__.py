@@ -23,7 +23,7 @@ __all__ = ["ParsedModel", "bind", "read_foreign", "with_span"]
 
 _UBJSON_STARTS = tuple(b"{" + bytes([marker]) for marker in b"LlIiU")
 _SAVE = "Save it with `save_model`: as .json from XGBoost, or as .txt from LightGBM."
-_OTHERS = "RankLib's file and the LTR plugin's JSON body are read too."
+_OTHERS = "RankLib's file and the LTR plugin's JSON body are read too. To make a model, use `run` or `train`."
 
 
 def read_foreign(source: object) -> ParsedModel:
