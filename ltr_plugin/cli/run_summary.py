@@ -130,10 +130,10 @@ def _next_step(result: "RunResult") -> str | None:
     if result.withheld_by == "experiment":
         stop = command_line("experiment", "stop", version.name)
         return f"when the experiment has its answer, stop it and make this version live.\n  {stop}\n  {promote}"
+    if result.to_rate and result.withheld_by != "lost_record":
+        return _how_to_rate(result)
     if result.withheld_by:
         return f"make it live when you are ready.\n  {promote}"
-    if result.to_rate:
-        return _how_to_rate(result)
     if not (result.promoted and _is_proven(result)):
         return _how_to_do_better(result)
     if (replaced := result.comparison.baseline.name).startswith(f"{version.name}@") and not result.upload.parameters:
