@@ -34,6 +34,7 @@ GROUPS = {
     "scale": ("growth", "clicks.scale", "dask_training", "dask_training.on_msrd"),
     "quality": (
         "run",
+        "knee",
         "release",
         "backends",
         "mq2008",

@@ -78,7 +78,7 @@ class SetupFlags:
     ] = None
     trials: Annotated[
         int | None,
-        _training(help="How many settings of the learner to try. Default: 4 or 6, by the number of queries."),
+        _training(help="How many settings of the learner to try. Default: 4."),
     ] = None
     time_budget: Annotated[
         float | None,

@@ -55,7 +55,7 @@ _KEYS = {
         "a time or a multiple",
         "For a whole search: 1.5x the first pass's time, 20ms or none. null is the knee.",
     ),
-    "trials": _Key(int, _WHOLE, "Settings to try. null is 4 or 6, by size; 0 keeps the default settings."),
+    "trials": _Key(int, _WHOLE, "Settings to try. null is 4, and 0 keeps the default settings."),
     "time_budget": _Key(float, "a number", "Seconds of trials. With null, the clock has no say in them."),
     "learner": _Key(str, "text", "With null, `run` chooses among XGBoost's learners."),
     "unjudged": _Key(

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -29,7 +29,7 @@ _RIDGE = 0.02
 
 def backward_elimination(
     trials: Trials, config: TrainingConfig, costs: Mapping[str, float], effort: Effort, least_cost: float = 0
-) -> Iterator[FeatureSubset]:
+) -> Generator[FeatureSubset, None, None]:
     """Fit, drop a quarter of the features or of their cost, and repeat down to one. Short of time, drop half.
 
     A fit between drops lets a feature take over from one that it correlates with. A feature that the fit reads and

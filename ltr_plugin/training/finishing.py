@@ -17,7 +17,6 @@ from ltr_plugin.core.training_record import Counts, LearningCurve, TrainingRecor
 from ltr_plugin.core.trees import Trees
 from ltr_plugin.training.calibration import fit_calibration
 from ltr_plugin.training.fitting import Fit
-from ltr_plugin.training.importance import importance
 from ltr_plugin.training.learners import learner_named
 from ltr_plugin.training.sources import ExampleSource
 
@@ -88,8 +87,7 @@ def _record(source: ExampleSource, examples: pd.DataFrame, fit: Fit, validation:
         ),
         stages=tuple(fit.stages) if config.stages else (),
         curve=LearningCurve(validation.metric, tuple(round(ndcg, 6) for ndcg in fit.curve), fit.best_round),
-        # Of the boosted trees alone: the prior's tree would dwarf them.
-        importance=importance(trees[-sum(fit.stages) :], fit.data.names),
+        importance=fit.gain_shares,
         model_labellers=tuple(model_labellers(examples)),
         judging=source.judging,
         validation=validation,

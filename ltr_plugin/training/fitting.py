@@ -16,6 +16,7 @@ from ltr_plugin.training.bin_edges import BinEdges
 from ltr_plugin.training.boosting import BoostingResult, Fold, FoldFactory, boost
 from ltr_plugin.training.config import FEW_QUERIES, TrainingConfig
 from ltr_plugin.training.dataset import Dataset
+from ltr_plugin.training.importance import importance
 from ltr_plugin.training.learners import learner_named
 from ltr_plugin.training.prior import prior_tree
 from ltr_plugin.training.stages import next_stage
@@ -42,6 +43,12 @@ class Fit:
     curve: Sequence[float]
     best_round: int
     stages: Sequence[int] = ()
+
+    @property
+    def gain_shares(self) -> dict[str, float]:
+        """Each feature's, in the boosted trees alone: the prior's tree would dwarf them."""
+        trees = self.scorer.trees if isinstance(self.scorer, Trees) else ()
+        return importance(trees[-sum(self.stages) :], self.data.names)
 
 
 def fit(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -17,6 +17,8 @@ _TOLERANCE, _MAX_TOLERANCE = 0.0005, 0.0015
 # The knee gives up at most this much NDCG, and no more than the second for each halving of a search's time.
 MAX_LOSS, _LOSS_A_HALVING = 0.005, 0.006
 _LOSS_LEFT_FOR_TREES = 0.001
+# On few queries, dropping features that held this share of the trees' gain costs about MAX_LOSS at most.
+_MAX_GAIN_DROPPED = 0.25
 
 
 @dataclass(frozen=True)
@@ -40,21 +42,28 @@ class Candidate:
 
 @dataclass(frozen=True)
 class FeatureSubset:
-    """One trial of some features: its NDCG by window, how much of that fewer trees lose, and each query's NDCG."""
+    """One trial of some features: its NDCG by window, how much of that fewer trees lose, and each query's NDCG.
+
+    `window_errors` are the standard errors of what each window loses against the widest.
+    """
 
     features: tuple[str, ...]
     by_window: Mapping[int, float]
     loss_by_trees: Mapping[int, float]
     by_query: np.ndarray
+    window_errors: Mapping[int, float] = field(default_factory=dict)
+    gain_shares: Mapping[str, float] = field(default_factory=dict)
 
     @classmethod
     def of(cls, fit: Fit) -> "FeatureSubset":
         data, widest, best = fit.data, fit.config.window, fit.best_round
         windows = [window for window in WINDOWS if window < widest and data.has_candidates] + [widest]
-        by_window = _by_window(fit, windows)
+        values = _by_window(fit, windows)
+        by_window = {window: float(ndcg.mean()) for window, ndcg in values.items()}
+        errors = {window: _standard_error(ndcg - values[widest]) for window, ndcg in values.items()}
         counts = {best, min(best, 20)} - {0} if isinstance(fit.scorer, Trees) else set()
         losses = {count: max(fit.curve[best - 1] - fit.curve[count - 1], 0) for count in counts}
-        return cls(fit.config.features, by_window, losses or {1: 0.0}, fit.ndcg)
+        return cls(fit.config.features, by_window, losses or {1: 0.0}, fit.ndcg, errors, fit.gain_shares)
 
     @property
     def ndcg(self) -> float:
@@ -63,18 +72,35 @@ class FeatureSubset:
     def at_widest(self) -> "FeatureSubset":
         return replace(self, by_window={max(self.by_window): self.ndcg})
 
+    def with_cautious_windows(self) -> "FeatureSubset":
+        """A narrower window counts as no better than the widest, and then as two standard errors worse."""
+        lowered = {size: min(ndcg, self.ndcg) - 2 * self.window_errors[size] for size, ndcg in self.by_window.items()}
+        return replace(self, by_window=lowered)
+
     def error_against(self, other: "FeatureSubset") -> float:
         """The standard error of the difference in NDCG."""
-        return float((self.by_query - other.by_query).std()) / math.sqrt(len(self.by_query))
+        return _standard_error(self.by_query - other.by_query)
+
+    def can_be_judged_against(self, whole: "FeatureSubset") -> bool:
+        """Whether its loss is measured closely, or it lacks too little of the whole's gain to have lost much.
+
+        On few queries a measured loss is mostly noise, and flatters the features that those queries chose.
+        """
+        dropped = sum(share for name, share in whole.gain_shares.items() if name not in self.features)
+        return dropped <= _MAX_GAIN_DROPPED or 3 * self.error_against(whole) <= MAX_LOSS
 
 
-def _by_window(fit: Fit, windows: Sequence[int]) -> dict[int, float]:
+def _standard_error(values: np.ndarray) -> float:
+    return float(values.std()) / math.sqrt(len(values))
+
+
+def _by_window(fit: Fit, windows: Sequence[int]) -> dict[int, np.ndarray]:
     """Judged hits cannot show the worth of a window past the pool, so there the model's own estimate stands in."""
     data = fit.data.of_queries(np.flatnonzero(fit.validation_queries))
     lists = with_expected_grades(data, fit.scores) if data.judged_only else data
-    ndcg = {size: float(lists.evaluator(np.ones(data.queries, bool), size)(fit.scores).mean()) for size in windows}
-    scale = float(fit.ndcg.mean()) / (ndcg[windows[-1]] or 1) if data.judged_only else 1
-    return {size: value * scale for size, value in ndcg.items()}
+    ndcg = {size: lists.evaluator(np.ones(data.queries, bool), size)(fit.scores) for size in windows}
+    scale = float(fit.ndcg.mean()) / (float(ndcg[windows[-1]].mean()) or 1) if data.judged_only else 1
+    return {size: values * scale for size, values in ndcg.items()}
 
 
 def simplest_candidate(subsets: Sequence[FeatureSubset]) -> Candidate:

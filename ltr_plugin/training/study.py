@@ -1,6 +1,7 @@
 """Model selection: features, window and hyperparameters, for quality alone, at the knee or within a latency budget."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -14,7 +15,7 @@ from ltr_plugin.core.training_record import Trade, TradeoffPoint, TrainingRecord
 from ltr_plugin.core.trees import Trees
 from ltr_plugin.query.inlining import inlined_columns
 from ltr_plugin.training import selection
-from ltr_plugin.training.config import TrainingConfig
+from ltr_plugin.training.config import FEW_QUERIES, TrainingConfig
 from ltr_plugin.training.cost_model import CostModel, MeasuredCosts
 from ltr_plugin.training.dataset import Dataset
 from ltr_plugin.training.elimination import backward_elimination
@@ -78,32 +79,43 @@ class Study:
 
     def train(self, candidate: Candidate | None = None) -> Model:
         """Fit a candidate, by default the knee or else the best, and add the study's findings to its record."""
-        chosen, config = candidate or self.knee or self.best, self.config
-        config = replace(config, features=chosen.features, window=chosen.window, tolerance=_ROUNDS_TOLERANCE)
+        if self.knee and not candidate:
+            return self._train_knee(self.knee)
+        chosen, config = candidate or self.best, replace(self.config, tolerance=_ROUNDS_TOLERANCE)
+        usual = _CROSS_VALIDATION_ROUNDS if config.folds > 1 else config.rounds
+        return self._fitted(chosen, config, chosen.trees or usual)
+
+    def _train_knee(self, knee: Candidate) -> Model:
+        config = self.config
+        if learner_named(config.learner).boosted:
+            stage_gain = max(selection.MAX_LOSS - (self.best.ndcg - knee.ndcg), _KNEE_STAGE_GAIN)
+            patience = config.patience if config.folds > 1 else min(config.patience, _KNEE_PATIENCE)
+            config = replace(config, patience=patience, tolerance=_KNEE_TOLERANCE, stage_gain=stage_gain)
+        model = self._fitted(knee, config, _KNEE_ROUNDS)
+        return replace(model, record=replace(model.record, trade=self._trade(knee, model.record)))
+
+    def _fitted(self, chosen: Candidate, config: TrainingConfig, max_trees: int) -> Model:
+        config, costs = replace(config, features=chosen.features, window=chosen.window), self.cost_model
         if config.stages and chosen.stages:
             config = replace(config, stages=chosen.stages)
         if learner_named(config.learner).boosted:
-            config = self._with_rounds(config, chosen)
-        model = self.train_model(config, self.cost_model.feature_ms(chosen.window) if self.cost_model else None)
+            config = config.with_max_rounds(max_trees)
+        model = self.train_model(config, costs.feature_ms(chosen.window) if costs else None)
         record, ms = model.record, self._search_ms(model)
-        counts = record.counts and replace(record.counts, features=len(self.data.names))
-        record = replace(record, counts=counts, tuning=self.tuning, estimated_ms=ms, tradeoff=self._tradeoff(model, ms))
-        record = replace(record, first_pass_ms=self.cost_model.first_pass_ms if self.cost_model else None)
-        return replace(model, record=replace(record, trade=self._trade(record) if chosen is self.knee else None))
+        record = replace(
+            record,
+            counts=record.counts and replace(record.counts, features=len(self.data.names)),
+            tuning=self.tuning,
+            estimated_ms=ms,
+            first_pass_ms=costs.first_pass_ms if costs else None,
+            tradeoff=self._tradeoff(model, ms),
+        )
+        return replace(model, record=record)
 
-    def _with_rounds(self, config: TrainingConfig, chosen: Candidate) -> TrainingConfig:
-        if chosen is not self.knee:
-            usual = _CROSS_VALIDATION_ROUNDS if config.folds > 1 else config.rounds
-            return config.with_max_rounds(chosen.trees or usual)
-        stage_gain = max(selection.MAX_LOSS - (self.best.ndcg - chosen.ndcg), _KNEE_STAGE_GAIN)
-        patience = config.patience if config.folds > 1 else min(config.patience, _KNEE_PATIENCE)
-        config = config.with_max_rounds(_KNEE_ROUNDS)
-        return replace(config, patience=patience, tolerance=_KNEE_TOLERANCE, stage_gain=stage_gain)
-
-    def _trade(self, record: TrainingRecord) -> Trade | None:
+    def _trade(self, knee: Candidate, record: TrainingRecord) -> Trade | None:
         """The loss is that in the trials, and that of any trees or stage left out of the model."""
-        best, knee, curve, ms = self.best, self.knee, record.curve, record.estimated_ms
-        if not (knee and curve and curve.best and best.ms and ms) or ms > _NOTABLY_QUICKER * best.ms:
+        best, curve, ms = self.best, record.curve, record.estimated_ms
+        if not (curve and curve.best and best.ms and ms) or ms > _NOTABLY_QUICKER * best.ms:
             return None
         of_trees = max(curve.validation) - curve.validation[curve.best - 1] if self.config.folds == 1 else 0
         return Trade(best.ndcg - knee.ndcg + of_trees, ms, best.ms, len(best.features), best.window)
@@ -148,22 +160,21 @@ def explore(
     if cost_model and budget_ms is not None:
         config = replace(config, features=_affordable(config.features, cost_model, budget_ms))
     trials = Trials.on(data, options.split, config.folds, options.seed)
+    knee_costs, is_few = cost_model if at_knee else None, trials.data.queries < FEW_QUERIES
     weights, least_ms = dict.fromkeys(inlined, _INLINED_COST), 0.0
     if cost_model and (at_knee or budget_ms is not None):
         weights = cost_model.feature_ms(config.window)
     # A feature that adds nothing among judged hits may be the one that keeps worse hits from below the pool down.
-    if cost_model and at_knee and config.judged_only:
-        least_ms = _COSTLY_SHARE * cost_model.search_ms(config.features, config.window, 0)
-    subsets = list[FeatureSubset]()
-    for subset in backward_elimination(trials, config, weights, effort, least_ms):
-        subsets.append(subset.at_widest() if budget_ms is None and _needs_whole_window(source) else subset)
-        if budget_ms is None and subsets[0].ndcg - subset.ndcg > _HOPELESS_LOSS + 3 * subset.error_against(subsets[0]):
-            break
-    best = selection.simplest_candidate(subsets[:1] if config.judged_only else subsets)
+    if knee_costs and config.judged_only:
+        least_ms = _COSTLY_SHARE * knee_costs.search_ms(config.features, config.window, 0)
+    with closing(backward_elimination(trials, config, weights, effort, least_ms)) as steps:
+        subsets = list(steps) if budget_ms is not None else _promising(steps, is_few, _needs_whole_window(source))
+    # On few queries, the subset that measures best is only the luckiest.
+    best = selection.simplest_candidate(subsets[:1] if is_few or config.judged_only else subsets)
     depth, knee = config.tree_params.max_depth * learner_named(config.learner).boosted, None
-    if cost_model and at_knee:
-        best = replace(best, ms=cost_model.search_ms(best.features, best.window, depth * _KNEE_ROUNDS))
-        knee = selection.knee(best, subsets, cost_model, depth * _KNEE_ROUNDS)
+    if knee_costs:
+        best = replace(best, ms=knee_costs.search_ms(best.features, best.window, depth * _KNEE_ROUNDS))
+        knee = selection.knee(best, subsets, knee_costs, depth * _KNEE_ROUNDS)
     # Judged hits cannot show how another objective would do below the pool. Clicks would vote for the order they saw.
     tunes_objective = options.learner is None and not config.judged_only
     tunes_weight = options.unjudged == "auto" and config.unjudged == 1
@@ -172,6 +183,19 @@ def explore(
     config, tuning = tune(trials, config, effort, tunes_objective, tunes_weight)
     frontier = selection.pareto_frontier(subsets, cost_model, depth) if cost_model else []
     return Study(data, config, tuning, best, knee, frontier, cost_model, partial(train_model, source))
+
+
+def _promising(steps: Iterator[FeatureSubset], is_few: bool, whole_window: bool) -> list[FeatureSubset]:
+    """The subsets down to one that has clearly lost too much or, on few queries, may have."""
+    subsets = list[FeatureSubset]()
+    for subset in steps:
+        whole = subsets[0] if subsets else subset
+        if is_few and not subset.can_be_judged_against(whole):
+            break
+        subsets.append(subset.at_widest() if whole_window else subset.with_cautious_windows() if is_few else subset)
+        if whole.ndcg - subset.ndcg > _HOPELESS_LOSS + 3 * subset.error_against(whole):
+            break
+    return subsets
 
 
 def _needs_whole_window(source: LocalSource) -> bool:

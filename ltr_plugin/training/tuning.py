@@ -2,7 +2,9 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import optuna
@@ -10,14 +12,14 @@ import optuna
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.progress import task
 from ltr_plugin.core.training_record import TuningSummary
-from ltr_plugin.training.config import FEW_QUERIES, TrainingConfig
+from ltr_plugin.training.config import TrainingConfig
 from ltr_plugin.training.learners import learner_named
 from ltr_plugin.training.learners.arguments import TreeParams
 from ltr_plugin.training.trials import Effort, Trials
 
 OBJECTIVES = ("lambdamart", "pairwise", "pointwise")
-# The number of trials with a time budget; and without one, on few queries and on many.
-_MAX_TRIALS, _TRIALS_ON_FEW, _TRIALS_ON_MANY = 40, 6, 4
+# Without a time budget, the trials are the three objectives and deeper trees.
+_USUAL_TRIALS, _TRIALS_WITH_SECONDS = 4, 40
 
 
 def tune(
@@ -28,10 +30,9 @@ def tune(
     The best of n equally good trials leads by about sqrt(2 ln n) standard errors of one trial's noise, which is
     sqrt(ln n) of the paired difference's. On few queries that threshold is high, and the default stays.
     """
-    if effort.trials is None:
-        usual = _TRIALS_ON_FEW if trials.data.queries < FEW_QUERIES else _TRIALS_ON_MANY
-        effort = replace(effort, trials=usual if effort.seconds is None else _MAX_TRIALS)
-    if not learner_named(default.learner).boosted or not effort.trials or effort.seconds_left() <= 0:
+    usual = _USUAL_TRIALS if effort.seconds is None else _TRIALS_WITH_SECONDS
+    count = usual if effort.trials is None else effort.trials
+    if not learner_named(default.learner).boosted or not count or effort.seconds_left() <= 0:
         return default, TuningSummary(0, 0.0)
     learners = tuple(dict.fromkeys([default.learner, *OBJECTIVES * tune_objective]))
     verbosity = optuna.logging.get_verbosity()
@@ -40,7 +41,9 @@ def tune(
         study = optuna.create_study(
             direction="maximize", sampler=optuna.samplers.TPESampler(n_startup_trials=6, seed=trials.seed)
         )
-        tried = _search(study, trials, default, learners, tune_weight, effort)
+        suggest = partial(_suggested, trials=trials, default=default, learners=learners, tune_weight=tune_weight)
+        _enqueue_plain_changes(study, default, learners)
+        tried = _search(study, trials, suggest, count, effort)
     finally:
         optuna.logging.set_verbosity(verbosity)
     config, ndcg = max(tried, key=lambda trial: trial[1].mean())
@@ -51,26 +54,25 @@ def tune(
     return default, TuningSummary(len(tried), 0.0)
 
 
-def _search(
-    study: optuna.Study,
-    trials: Trials,
-    default: TrainingConfig,
-    learners: tuple[str, ...],
-    tune_weight: bool,
-    effort: Effort,
-) -> list[tuple[TrainingConfig, np.ndarray]]:
-    """Each configuration tried, with each validation query's NDCG. The default is first, then one change at a time."""
+def _enqueue_plain_changes(study: optuna.Study, default: TrainingConfig, learners: tuple[str, ...]) -> None:
+    """The default comes first, and then one change at a time."""
     start = vars(default.tree_params) | {name: getattr(default, name) for name in ("learner", "unjudged", "prior")}
     for name in learners:
         study.enqueue_trial(start | {"learner": name})
     study.enqueue_trial(start | {"max_depth": default.tree_params.max_depth + 1})
+
+
+def _search(
+    study: optuna.Study, trials: Trials, suggest: Callable[[optuna.Trial], TrainingConfig], count: int, effort: Effort
+) -> list[tuple[TrainingConfig, np.ndarray]]:
+    """Each configuration tried, with each validation query's NDCG."""
     tried, longest = list[tuple[TrainingConfig, np.ndarray]](), 0.0
-    with task("Tuning", effort.trials, "trials", at_most=effort.seconds is not None) as advance:
-        for _ in range(effort.trials or 0):
+    with task("Tuning", count, "trials", at_most=effort.seconds is not None) as advance:
+        for _ in range(count):
             if tried and longest > effort.seconds_left():
                 break
             trial, started = study.ask(), time.monotonic()
-            config = _suggested(trial, trials, default, learners, tune_weight)
+            config = suggest(trial)
             try:
                 tried.append((config, trials.ndcg(config)))
                 study.tell(trial, float(tried[-1][1].mean()))

@@ -121,6 +121,22 @@ def test_a_costly_feature_that_others_stand_in_for_is_traded_and_no_clock_has_a_
     assert models[0].record.tuning.trials == 2
 
 
+@pytest.mark.parametrize(
+    ("dropped_gain", "noise", "expected"), [(0.2, 0.05, True), (0.6, 0.001, True), (0.6, 0.05, False)]
+)
+def test_on_few_queries_a_subset_must_keep_most_gain_or_be_measured_closely(dropped_gain, noise, expected):
+    whole = FeatureSubset(("a", "b"), {20: 0.9}, {}, np.zeros(100), {}, {"a": 1 - dropped_gain, "b": dropped_gain})
+    lucky = FeatureSubset(("a",), {20: 0.91}, {}, np.resize([noise, -noise], 100))
+    assert lucky.can_be_judged_against(whole) == expected
+
+
+def test_on_few_queries_no_window_is_narrowed_for_its_luck():
+    measured = FeatureSubset(("a",), {20: 0.91, 50: 0.9, 100: 0.9}, {}, np.zeros(9), {20: 0.004, 50: 0, 100: 0})
+    best = Candidate(("a",), 100, None, 0.9)
+    assert knee(best, [measured], CostModel([costs(a=1)]), 0).window == 20
+    assert knee(best, [measured.with_cautious_windows()], CostModel([costs(a=1)]), 0).window == 50
+
+
 def tuned(frame, tree_params):
     data = prepare(frame)
     default = TrainingConfig(data.names, 20, tree_params=tree_params, rounds=10)
