@@ -115,9 +115,10 @@ def _search_time(result: "RunResult") -> list[str]:
             f"The latency budget counts only the time inside the engine, which is {latency.model_ms:.2f} ms of the "
             f"{latency.budget_ms:.2f} ms allowed."
         )
-    elif (trade := result.upload.model.record.trade) and round(trade.loss, 3):
+    elif trade := result.upload.model.record.trade:
+        more = f"{trade.loss:.3f} more" if round(trade.loss, 3) > 0 else "no more"
         lines.append(
-            f"The best model in the trials scored {trade.loss:.3f} more, but would take about "
+            f"The best model in the trials scored {more}, and would take about "
             f"{trade.best_ms / trade.ms:.1f} times as long. `--latency-budget none` chooses by quality alone."
         )
     return lines

@@ -108,3 +108,16 @@ def _parse(text: str) -> Origin:
     if data["format"] > FORMAT_VERSION:
         raise InputError(f"These examples have format {data['format']}, from a later ltr-plugin. Upgrade it.")
     return Origin.from_dict(data["origin"])
+
+
+def numbers_in(examples: pd.DataFrame, column: str, default: float, what: str = "The examples") -> np.ndarray:
+    """A column's finite numbers, with `default` where it or a cell is missing."""
+    if column not in examples.columns:
+        return np.full(len(examples), default, np.float64)
+    try:
+        values = examples[column].to_numpy(np.float64, na_value=default)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what}: '{column}' is not all numbers ({error}).") from error
+    if np.isinf(values).any():
+        raise InputError(f"{what}: row {int(np.argmax(np.isinf(values))) + 1} has an infinite {column}.")
+    return values

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ltr_plugin.core.errors import InputError
-from ltr_plugin.core.examples import collapsed_on, feature_matrix, feature_names, group_names, origin_of
+from ltr_plugin.core.examples import collapsed_on, feature_matrix, feature_names, group_names, numbers_in, origin_of
 from ltr_plugin.core.featureset import Feature
 from ltr_plugin.core.frames import query_names, require_columns
 from ltr_plugin.core.groups import GROUP_RELEVANCE, NO_GROUP, group_grades
@@ -249,18 +249,6 @@ def _groups(
     group, pairs = pd.factorize(query * len(distinct) + numbers)
     shared, best = group_grades(group, relevance, numbers_in(examples, GROUP_RELEVANCE, np.nan))
     return group, np.where(names == NO_GROUP, np.nan, shared[group]), (pairs // len(distinct), best)
-
-
-def numbers_in(examples: pd.DataFrame, column: str, default: float) -> np.ndarray:
-    if column not in examples.columns:
-        return np.full(len(examples), default, np.float64)
-    try:
-        values = examples[column].to_numpy(np.float64, na_value=default)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"The examples' column '{column}' is not all numbers: {error}.") from error
-    if np.isinf(values).any():
-        raise InputError(f"The examples' row {int(np.argmax(np.isinf(values))) + 1} has an infinite {column}.")
-    return values
 
 
 def _hashed_order(query: np.ndarray, doc_ids: pd.Series) -> np.ndarray:

@@ -9,10 +9,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ltr_plugin.core.examples import collapsed_on, group_names, origin_of
+from ltr_plugin.core.examples import collapsed_on, group_names, numbers_in, origin_of
 from ltr_plugin.core.judging import TOP, Judging, judging_in
 from ltr_plugin.core.sources import OWN_SCORE
-from ltr_plugin.training.dataset import Dataset, numbers_in
+from ltr_plugin.training.dataset import Dataset
 
 # A model holds to about this many times the pool's depth; less far if it has seen no unjudged candidate.
 _REACH, _REACH_WITHOUT_CANDIDATES = 5, 2

@@ -30,14 +30,16 @@ class CollapsedNdcg:
         self._gains, self._ideal, self._rows = gains[tie_order], ideal, np.lexsort((group, query))
         self._ties = np.argsort(tie_order)[self._rows].astype(np.uint64)
         self._starts = np.flatnonzero(np.diff(group[self._rows], prepend=-1))
-        self._query = query[self._rows[self._starts]]
-        rank = ranks_in_group(self._query)
+        rank = ranks_in_group(query[self._rows[self._starts]])
+        # Numbers of 16 bits get a radix sort.
+        self._query = query[self._rows[self._starts]].astype(np.uint16 if len(ideal) < 2**16 else np.int64)
         self._discounts = (rank <= (depth or np.inf)) / np.log2(rank + 1.0)
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         keys = descending_keys(scores)[self._rows].astype(np.uint64) << np.uint64(32) | self._ties
         best = np.minimum.reduceat(keys, self._starts)
-        shown = best[np.lexsort((best, self._query))].astype(np.uint32)
+        order = np.argsort(best)
+        shown = best[order[np.argsort(self._query[order], kind="stable")]].astype(np.uint32)
         return safe_divide(
             np.bincount(self._query, self._gains[shown] * self._discounts, len(self._ideal)), self._ideal
         )

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ltr_plugin.core.errors import InputError
-from ltr_plugin.core.examples import feature_names, origin_of
+from ltr_plugin.core.examples import feature_names, numbers_in, origin_of
 from ltr_plugin.core.frames import require_columns, with_text_ids
 
 
@@ -23,12 +23,7 @@ def checked_examples(frame: pd.DataFrame, what: str = "The examples") -> pd.Data
         # Row numbers would break ties by input order, which is often the order of the grades.
         frame = frame.assign(doc_id=pd.util.hash_array(np.arange(len(frame))).astype(str))
     frame = with_text_ids(frame, what)
-    try:
-        relevance = frame["relevance"].to_numpy(np.float64, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{what}: 'relevance' is not all numbers ({error}).") from error
-    if np.isinf(relevance).any():
-        raise InputError(f"{what}: row {np.argmax(np.isinf(relevance)) + 1} has an infinite grade.")
+    relevance = numbers_in(frame, "relevance", np.nan, what)
     absent = {"query": frame["query_id"], "judged": ~np.isnan(relevance), "rank": np.int32(0), "score": np.float32(0)}
     frame = frame.assign(relevance=relevance, **{name: absent[name] for name in absent if name not in frame.columns})
     codes, _ = pd.factorize(frame["query_id"])
