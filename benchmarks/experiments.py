@@ -10,7 +10,6 @@ import ltr_plugin
 from benchmarks.clicks import plain_features
 from benchmarks.harness import Figure, Options, collection_index, model_name, some_queries
 from benchmarks.simulated_experiments import Lists, Pages, drafted_pages, simulated_sample, split_pages
-from benchmarks.simulated_users import Traffic, simulated_traffic
 from ltr_plugin.core.experiment import BETTER, WORSE
 from ltr_plugin.core.experiment_sample import NEITHER
 from ltr_plugin.core.frames import queries_of
@@ -18,6 +17,7 @@ from ltr_plugin.evaluation.online.metrics import METRICS, primary_metric
 from ltr_plugin.evaluation.online.outcomes import outcome_of
 from ltr_plugin.evaluation.online.sequence import Estimate, estimates
 from ltr_plugin.evaluation.online.split import Split
+from ltr_plugin.local.simulated_users import Traffic, simulated_traffic
 
 QUERIES, GAIN, DRAFTS = 4000, 0.01, 16
 EXPERIMENTS, LOOKS, SEARCHES_A_LOOK = 1000, 30, 300

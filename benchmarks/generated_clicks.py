@@ -6,10 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ltr_plugin.core import swaps
-
-PAGE = 10
-START = np.datetime64("2026-03-01T00:00:00", "s")
-DAYS = 28
+from ltr_plugin.local.simulated_users import DAYS, PAGE, START
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from benchmarks.clicks import plain_features
 from benchmarks.generated_clicks import START
 from benchmarks.harness import Figure, Options, index_name, model_name, some_queries
 from benchmarks.serve import service
-from benchmarks.simulated_users import simulated_log
 from ltr_plugin.core.json_types import JsonObject
+from ltr_plugin.local.simulated_users import simulated_log
 
 ROUNDS, DAYS = 5, 7
 SEARCHED, KEPT_APART, SEARCHES_A_QUERY, WINDOW = 600, 1000, 40, 24

@@ -21,9 +21,9 @@ import psutil
 
 import ltr_plugin
 from benchmarks.harness import CLI, Figure, Options, collection_index, index_name, model_name, some_queries
-from benchmarks.simulated_users import simulated_traffic
 from ltr_plugin.cluster import scripts
 from ltr_plugin.core.json_types import JsonObject
+from ltr_plugin.local.simulated_users import simulated_traffic
 
 QUERIES, TIMED_SEARCHES = 300, 3000
 CALLERS, SEARCHES_A_SECOND, PHASE_SECONDS, LONGEST_LOAD_SECONDS = 4, 100, 4, 120

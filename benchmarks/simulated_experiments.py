@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.generated_clicks import PAGE
-from benchmarks.simulated_users import Traffic, simulated_actions
 from ltr_plugin.core.experiment_sample import NEITHER, Clicks, Sample, favoured_side
 from ltr_plugin.core.team_draft import team_draft
+from ltr_plugin.local.simulated_users import Traffic, simulated_actions
 
 Hit = tuple[str, float]  # an id, and its relevance from 0 to 1
 Lists = Sequence[tuple[Sequence[Hit], Sequence[Hit]]]  # for each query, the control's hits and the treatment's

@@ -14,7 +14,7 @@ from ltr_plugin.cli import COMMANDS
 from ltr_plugin.local import shop
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.parametrize("words", COMMANDS)

@@ -32,6 +32,9 @@ COMMANDS = {
     "node start": "node:start",
     "node status": "node:status",
     "node stop": "node:stop",
+    "simulate shop": "simulate:shop",
+    "simulate ratings": "simulate:ratings",
+    "simulate clicks": "simulate:clicks",
     "judgments check": "judgments:check",
     "judgments from-clicks": "clicks:judgments",
     "judgments from-model": "from_model:from_model",
@@ -59,6 +62,7 @@ COMMANDS = {
 }
 GROUPS = {
     "node": "Start and stop a local OpenSearch node.",
+    "simulate": "Generate a shop, its ratings and its clicks, to practise on.",
     "judgments": "Check and convert judgments, or make them from clicks, ratings or a language model.",
     "features": "Suggest, check and fetch feature sets, and keep up the data that they read.",
     "models": "List, promote, roll back, verify, export, copy and delete a model's versions.",

@@ -1,1 +1,1 @@
-"""What runs on this machine: an OpenSearch node, and the demo's shop."""
+"""What runs on this machine: an OpenSearch node, the generated shop and its simulated users."""

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from benchmarks.simulated_experiments import drafted_pages, simulated_sample, split_pages
-from benchmarks.simulated_users import simulated_traffic
 from ltr_plugin.core.experiment_sample import Clicks, Sample
 from ltr_plugin.evaluation.online.metrics import METRICS
 from ltr_plugin.evaluation.online.outcomes import more_searches, outcome_of
 from ltr_plugin.evaluation.online.sequence import Estimate, estimates
 from ltr_plugin.evaluation.online.split import Split
+from ltr_plugin.local.simulated_users import simulated_traffic
 
 HITS = [("a", 1.0), ("b", 0.0), ("c", 1.0), ("d", 0.0)]
 LISTS = [(HITS[::-1], HITS)] * 50

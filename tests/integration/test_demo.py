@@ -13,6 +13,16 @@ import ltr_plugin
 from ltr_plugin.core.errors import InputError
 
 ROOT = Path(__file__).parents[2]
+# The guides' test runs the main job on this shop, so a small run is enough here.
+SMALL_DEMO = """
+from functools import partial
+from ltr_plugin import cli
+from ltr_plugin.api import demo
+assert cli.__file__.startswith({site!r})
+demo.judgments_of = partial(demo.judgments_of, queries=80)
+demo.run = partial(demo.run, featureset=demo.shop.FEATURES, candidates=40, time_budget=0)
+cli.main()
+"""
 
 
 def remove_demo_index(engine):
@@ -23,8 +33,7 @@ def remove_demo_index(engine):
 def test_the_demo_runs_from_a_wheel(url, engine, tmp_path):
     subprocess.run([shutil.which("uv"), "build", "--wheel", "--quiet", "--out-dir", tmp_path, ROOT], check=True)
     shutil.unpack_archive(next(tmp_path.glob("*.whl")), site := tmp_path / "site", "zip")
-    code = f"import ltr_plugin.cli as cli; assert cli.__file__.startswith({str(site)!r}); cli.main()"
-    command = [sys.executable, "-c", code, "demo", "--url", url]
+    command = [sys.executable, "-c", SMALL_DEMO.format(site=str(site)), "demo", "--url", url]
     shown = subprocess.run(
         command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}, capture_output=True, text=True
     )

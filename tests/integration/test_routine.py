@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 import ltr_plugin
-from benchmarks.simulated_users import simulated_log
 from ltr_plugin.api.clicks.latest import latest_clicks
 from ltr_plugin.clicks.reading import read_clicks
 from ltr_plugin.cluster import indices
@@ -15,6 +14,7 @@ from ltr_plugin.core.featureset import FeatureSet
 from ltr_plugin.core.past_fields import AS_NEW, fold_of
 from ltr_plugin.features import past_statistics
 from ltr_plugin.features.click_sets import ClickSet
+from ltr_plugin.local.simulated_users import simulated_log
 from ltr_plugin.serving import claims, turns
 from tests.conftest import Cli
 from tests.integration.test_clicks import TEXT, daily_log

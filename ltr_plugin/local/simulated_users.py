@@ -1,4 +1,4 @@
-"""Simulated users, who search, click, fill carts and buy. Tests use them too.
+"""Simulated users, who search, click, fill carts and buy, for `simulate clicks`, the benchmarks and tests.
 
 A user makes about four searches, and a few make hundreds. One search in five is the user's favourite query, and all
 queries are equally likely. Rank r is looked at with chance 1/r. A hit that is looked at is clicked with chance 0.9 if
@@ -11,9 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from benchmarks.generated_clicks import DAYS, PAGE, START, known_bias
-from ltr_plugin.clicks.log import CARTED, CLICKED, PURCHASED
-
+PAGE = 10
+START = np.datetime64("2026-03-01T00:00:00", "s")
+DAYS = 28
+STEPS = ("clicked", "carted", "purchased")
 # For a hit that is not relevant, and for one that is.
 CLICK_CHANCE = (0.1, 0.9)
 CART_CHANCE = (0.05, 0.3)
@@ -40,8 +41,9 @@ def simulated_traffic(queries: int, searches: int, random: np.random.Generator) 
 
 
 def simulated_actions(relevance: np.ndarray, eagerness: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """The furthest step taken on each hit. `relevance` has a row a search: from 0 to 1, or NaN past the last hit."""
-    chance = _between(CLICK_CHANCE, relevance) * known_bias()[: relevance.shape[1]] * eagerness[:, None]
+    """The number of STEPS taken on each hit. `relevance` has a row a search: 0 to 1, or NaN past the last hit."""
+    looked_at = np.arange(1, relevance.shape[1] + 1) ** -1.0
+    chance = _between(CLICK_CHANCE, relevance) * looked_at * eagerness[:, None]
     cart_chance, luck = chance * _between(CART_CHANCE, relevance), random.random(relevance.shape, np.float32)
     return (luck < chance).astype(np.int8) + (luck < cart_chance) + (luck < cart_chance * PURCHASE_CHANCE)
 
@@ -75,8 +77,7 @@ def simulated_log(
     relevance = np.full((searches, PAGE), np.nan)
     relevance[number, rank] = grades.reindex(pd.MultiIndex.from_frame(log[["query", "doc_id"]])).fillna(0)
     action = simulated_actions(relevance, traffic.eagerness, random)[number, rank]
-    steps = {"clicked": CLICKED, "carted": CARTED, "purchased": PURCHASED}
-    return log.assign(**{name: (action >= step).astype(np.int8) for name, step in steps.items()})
+    return log.assign(**{name: (action >= step).astype(np.int8) for step, name in enumerate(STEPS, 1)})
 
 
 def _between(ends: tuple[float, float], share: np.ndarray) -> np.ndarray:
