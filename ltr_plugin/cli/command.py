@@ -13,6 +13,7 @@ import typer
 
 from ltr_plugin.cli.help import CONNECTION
 from ltr_plugin.cli.judgment_options import ReadingFlags
+from ltr_plugin.cli.next_commands import remember_connection
 from ltr_plugin.cli.signals import exit_code
 from ltr_plugin.core.errors import LtrError
 from ltr_plugin.core.json_types import Json
@@ -68,10 +69,12 @@ def ask(question: str) -> str | None:
     return getpass.getpass(question) if sys.stdin.isatty() else None
 
 
-def _connect(**settings: Any) -> "Cluster":
+def _connect(ask: Callable[[str], str | None], **settings: Any) -> "Cluster":
     from ltr_plugin.api.connect import connect
 
-    return connect(**settings)
+    cluster = connect(ask=ask, **settings)
+    remember_connection(settings, cluster.transport.label)
+    return cluster
 
 
 def command(function: Callable[..., Output]) -> Callable[..., None]:

@@ -7,7 +7,8 @@ import typer
 
 from ltr_plugin.cli import display
 from ltr_plugin.cli.command import Output
-from ltr_plugin.cli.run_summary import command_line, show_model, show_verdict
+from ltr_plugin.cli.next_commands import command_line
+from ltr_plugin.cli.run_summary import show_model, show_verdict
 from ltr_plugin.cli.upload import how_to_call
 
 if TYPE_CHECKING:

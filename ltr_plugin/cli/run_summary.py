@@ -3,12 +3,12 @@
 The details are in the report and in `--json`.
 """
 
-import shlex
 from typing import TYPE_CHECKING
 
 from ltr_plugin.cli import display
 from ltr_plugin.cli.display import counted
 from ltr_plugin.cli.evaluate import show_notes
+from ltr_plugin.cli.next_commands import command_line, on_cluster
 from ltr_plugin.cli.upload import how_to_call, score_check
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def show_run(result: "RunResult") -> None:
     from ltr_plugin.api.run.folder import TO_TEACH
 
     show_model(result)
-    display.line(f"To repeat this run: {command_line('run', '--config', result.config)}")
+    display.line(f"To repeat this run: {on_cluster('run', '--config', result.config)}")
     step = _next_step(result)
     if (sheet := result.files.get(TO_TEACH)) and str(sheet) not in (step or ""):
         display.line(f"Pairs to rate for a better model: {sheet}")
@@ -56,10 +56,6 @@ def show_model(result: "RunResult") -> None:
 def show_verdict(result: "RunResult") -> None:
     show_notes(result.comparison.notes)
     display.line("\n".join(["", _verdict(result), *_evidence(result), *_search_time(result)]))
-
-
-def command_line(*words: object) -> str:
-    return shlex.join(["ltr-plugin", *map(str, words)])
 
 
 def _verdict(result: "RunResult") -> str:
@@ -127,9 +123,9 @@ def _search_time(result: "RunResult") -> list[str]:
 def _next_step(result: "RunResult") -> str | None:
     """None where all that is left is to call the model."""
     version = result.upload.version
-    promote = command_line("models", "promote", version.id)
+    promote = on_cluster("models", "promote", version.id)
     if result.withheld_by == "experiment":
-        stop = command_line("experiment", "stop", version.name)
+        stop = on_cluster("experiment", "stop", version.name)
         return f"when the experiment has its answer, stop it and make this version live.\n  {stop}\n  {promote}"
     if result.to_rate and result.withheld_by != "lost_record":
         return _how_to_rate(result)
@@ -138,7 +134,7 @@ def _next_step(result: "RunResult") -> str | None:
     if not (result.promoted and _is_proven(result)):
         return _how_to_do_better(result)
     if (replaced := result.comparison.baseline.name).startswith(f"{version.name}@") and not result.upload.parameters:
-        undo = command_line("models", "rollback", version.name)
+        undo = on_cluster("models", "rollback", version.name)
         return f"leave your application as it is. If you ever want {replaced} back:\n  {undo}"
     return None
 
@@ -152,7 +148,7 @@ def _how_to_rate(result: "RunResult") -> str:
         f"rate the {counted(len(comparison.pairs_to_rate[version.id]), 'pair')} in {result.to_rate}, and test again. "
         f"You can also rate in {result.files.get(RATING_PAGE)} and merge the file that it downloads.\n"
         f"  {command_line('judgments', 'merge', result.files[HELD_OUT], result.to_rate, '--output', _RATED)}\n"
-        f"  {command_line(*test, version.id, '--judgments', _RATED)}\n"
+        f"  {on_cluster(*test, version.id, '--judgments', _RATED)}\n"
         "Merge the same grades into your own judgments too, so that the next run has them."
     )
 
@@ -163,11 +159,11 @@ def _how_to_do_better(result: "RunResult") -> str:
     version = result.upload.version
     ours = result.comparison.system(version.id)
     if result.click_test and _is_proven(result):
-        return f"let real traffic decide.\n  {command_line('experiment', 'start', version.id)}"
+        return f"let real traffic decide.\n  {on_cluster('experiment', 'start', version.id)}"
     if result.click_test:
         return "run again when the log has more clicks."
     if ours.value == 0:
-        check = command_line("judgments", "check", result.files[HELD_OUT], "--index", version.index)
+        check = on_cluster("judgments", "check", result.files[HELD_OUT], "--index", version.index)
         return f"check that the judgments fit the index.\n  {check}"
     if ours.outcome == "too_few":
         return "judge more queries, and run again. About a fifth of them are held out for the test."
@@ -177,5 +173,5 @@ def _how_to_do_better(result: "RunResult") -> str:
         )
     if ours.outcome == "worse":
         return "open the report, and see which queries lost most and what the model put first for them."
-    again = command_line("run", "--config", result.config, "--featureset", features := result.folder / FEATURES)
+    again = on_cluster("run", "--config", result.config, "--featureset", features := result.folder / FEATURES)
     return f"give the model more to go on. Add features to {features}, and run again.\n  {again}"

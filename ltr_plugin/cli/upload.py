@@ -8,6 +8,7 @@ import typer
 
 from ltr_plugin.cli import display, train
 from ltr_plugin.cli.command import Connection, Output
+from ltr_plugin.cli.next_commands import on_cluster
 from ltr_plugin.cli.options import FirstPassFile, ModelName, RulesFile
 from ltr_plugin.cli.parameters import describe_parameters, show_parameters
 
@@ -87,7 +88,7 @@ def show_upload(done: "Upload") -> None:
         display.line(f"It is live. Your application can search with {how_to_call(done)}")
         return
     still = f"{version.name}@v{done.live_number} is still live" if done.live_number else "It is not live"
-    display.line(f"{still}. To release this one: ltr-plugin models promote {version.id} --judgments FILE")
+    display.line(f"{still}. To release this one: {on_cluster('models', 'promote', version.id, '--judgments', 'FILE')}")
     show_parameters(done.parameters)
 
 
