@@ -45,17 +45,18 @@ def _trade(
     examples = ltr_plugin.log_features(judgments, index=index, featureset=features, first_pass=first_pass)
     origin, queries = origin_of(examples), example_queries(examples)
     costs = measure_costs(cluster, describe(cluster, index), origin.featureset, origin.first_pass, queries, seconds=5)
-    losses, shares = [], []
+    losses, times = [], []
     for learned, tested in splits:
         source = LocalSource(examples[examples["query_id"].isin(learned)], training.Options())
         study = explore(source, Effort(), [costs], at_knee=True)
         knee, best, test = study.train(), study.train(study.best), examples[examples["query_id"].isin(tested)]
         losses.append(_ndcg(best, test) - _ndcg(knee, test))
-        shares.append(knee.record.estimated_ms / best.record.estimated_ms)
+        times.append([knee.record.estimated_ms, best.record.estimated_ms])
     loss = np.mean(losses, axis=0) if collection == "msrd" else np.concatenate(losses)
     what = f"{collection}: the knee's loss, with a standard error of {standard_error(loss):.4f}"
     yield Figure(what, float(loss.mean()), "ndcg@10", target="about 0.005 at most")
-    yield Figure(f"{collection}: its estimated search time, over the best model's", float(np.mean(shares)), "x")
+    knee_ms, best_ms = np.mean(times, axis=0).tolist()
+    yield Figure(f"{collection}: its estimated search time", knee_ms, "ms", best_ms, "the best model")
 
 
 def _ndcg(model: ltr_plugin.Model, examples: pd.DataFrame) -> np.ndarray:
