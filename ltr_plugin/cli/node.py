@@ -10,6 +10,8 @@ from ltr_plugin.cli.command import Output
 if TYPE_CHECKING:
     from ltr_plugin.local.node import NodeStatus
 
+_NOT_RUNNING = "No local node is running."
+
 
 def start(
     version: Annotated[
@@ -39,7 +41,8 @@ def stop() -> Output:
     """Stop the local node. Its data is kept."""
     from ltr_plugin.local import node
 
-    return _output(node.stop())
+    was_running = node.status().running
+    return _output(node.stop(), "The local node has stopped. Its data is kept." if was_running else _NOT_RUNNING)
 
 
 def status() -> Output:
@@ -49,7 +52,7 @@ def status() -> Output:
     return _output(node.status())
 
 
-def _output(state: "NodeStatus") -> Output:
+def _output(state: "NodeStatus", otherwise: str = _NOT_RUNNING) -> Output:
     plugins = ", ".join(state.plugins) or "no plugins"
     running = f"OpenSearch {state.version} runs at {state.url} with {plugins}. Log: {state.log}"
-    return Output(state.to_dict(), lambda: display.line(running if state.running else "No local node is running."))
+    return Output(state.to_dict(), lambda: display.line(running if state.running else otherwise))
