@@ -42,7 +42,7 @@ def clicks(
         str | None, typer.Option(help="The name that users search, with its experiment. Default: the first pass.")
     ] = None,
     first_pass: FirstPassFile = None,
-    searches: Annotated[int, typer.Option(min=1, help="The number of searches.")] = 10_000,
+    searches: Annotated[int, typer.Option(min=1, max=1_000_000, help="The number of searches.")] = 10_000,
 ) -> Output:
     """Let simulated users search the generated shop, and log their clicks."""
     from ltr_plugin.api.simulate import simulate_clicks
