@@ -37,9 +37,12 @@ def test_the_local_node_is_imported_as_its_page_shows():
 
 
 def test_links_between_pages_lead_somewhere():
-    for page in PAGES:
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+    for page in [*PAGES, ROOT / "CHANGELOG.md"]:
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text()):
+            assert (linked := page.parent / (target or page.name)).exists(), f"{page.name} links to {target}"
+            headings = re.findall(r"(?m)^#+ (.*)", linked.read_text()) if anchor else [""]
+            anchors = {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+            assert anchor in anchors, f"{page.name} links to {target}#{anchor}"
 
 
 def test_help_imports_no_heavy_library():

@@ -9,9 +9,9 @@ import typer
 
 from ltr_plugin.cli import display
 from ltr_plugin.cli.command import Connection, Output
-from ltr_plugin.cli.display import counted
 from ltr_plugin.cli.options import parse_pairs
 from ltr_plugin.core.json_types import JsonObject
+from ltr_plugin.core.plurals import counted
 
 if TYPE_CHECKING:
     from ltr_plugin.api.clicks.judgments import ClickOptions, LogOptions

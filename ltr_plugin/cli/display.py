@@ -32,11 +32,6 @@ def line(text: str = "") -> None:
     print(_plain(text))
 
 
-def counted(count: int, noun: str) -> str:
-    """Such as "1 query" and "2,000 queries"."""
-    return f"{count:,} {noun if count == 1 else re.sub('y$', 'ie', noun) + 's'}"
-
-
 def cell(value: object) -> str:
     if value is None or value != value:
         return "-"

@@ -8,9 +8,9 @@ import typer
 
 from ltr_plugin.cli import display
 from ltr_plugin.cli.command import Connection, Output
-from ltr_plugin.cli.display import counted
 from ltr_plugin.cli.options import FirstPassFile, IndexName
 from ltr_plugin.cli.parameters import ContextOption, EncoderOption, parse_encoders, show_parameters
+from ltr_plugin.core.plurals import counted
 
 _FORMS = "It is YAML, or the plugin's JSON if the name ends in .json."
 

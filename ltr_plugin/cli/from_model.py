@@ -9,8 +9,8 @@ import typer
 
 from ltr_plugin.cli import display
 from ltr_plugin.cli.command import LazyConnection, Output
-from ltr_plugin.cli.display import counted
 from ltr_plugin.cli.options import FirstPassFile
+from ltr_plugin.core.plurals import counted
 
 if TYPE_CHECKING:
     from ltr_plugin.api.grading.graded import Graded

@@ -8,7 +8,7 @@ import typer
 
 from ltr_plugin.cli import display
 from ltr_plugin.cli.command import Connection, Output
-from ltr_plugin.cli.display import counted
+from ltr_plugin.core.plurals import counted
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import typer
 
 from ltr_plugin.cli import display
 from ltr_plugin.cli.command import Connection, Output
-from ltr_plugin.cli.display import counted
+from ltr_plugin.core.plurals import counted
 
 if TYPE_CHECKING:
     from ltr_plugin.judgments.checking import JudgmentReport

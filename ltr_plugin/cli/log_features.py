@@ -8,9 +8,9 @@ import typer
 
 from ltr_plugin.cli import display
 from ltr_plugin.cli.command import Connection, Output
-from ltr_plugin.cli.display import counted
 from ltr_plugin.cli.options import FirstPassFile, IndexName, JudgmentsFile
 from ltr_plugin.cli.parameters import ParameterFlags
+from ltr_plugin.core.plurals import counted
 
 _IDS_SHOWN = 10
 

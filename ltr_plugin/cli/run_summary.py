@@ -6,10 +6,10 @@ The details are in the report and in `--json`.
 from typing import TYPE_CHECKING
 
 from ltr_plugin.cli import display
-from ltr_plugin.cli.display import counted
 from ltr_plugin.cli.evaluate import show_notes
 from ltr_plugin.cli.next_commands import command_line, on_cluster
 from ltr_plugin.cli.upload import how_to_call, score_check
+from ltr_plugin.core.plurals import counted
 
 if TYPE_CHECKING:
     from ltr_plugin.api.run.clicks import NoNewClicks

@@ -9,9 +9,9 @@ import typer
 
 from ltr_plugin.cli import display
 from ltr_plugin.cli.command import Output
-from ltr_plugin.cli.display import counted
 from ltr_plugin.core.errors import InputError
 from ltr_plugin.core.json_types import JsonObject
+from ltr_plugin.core.plurals import counted
 from ltr_plugin.training.learners import DEFAULT_LEARNER, LEARNERS
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from ltr_plugin.core.errors import InputError, choose
 from ltr_plugin.core.files import PathLike, read_json, write_json
 from ltr_plugin.core.json_types import Json, JsonObject
 from ltr_plugin.core.judging import Judging
-from ltr_plugin.evaluation.notes import counted
+from ltr_plugin.core.plurals import counted
 
 FORMAT_VERSION = 1
 MAX_COMPARISON_BYTES = 256 * 2**20
@@ -209,7 +209,7 @@ class Comparison:
         if found := difference.correction:
             change = f"({found.uncorrected:+.4f}). {found.text} {difference.mean:+.4f} ("
         plain = (
-            f"On {counted(self.queries)}{labelled}, {metric} goes from {self.baseline.value:.4f} to "
+            f"On {counted(self.queries, 'query')}{labelled}, {metric} goes from {self.baseline.value:.4f} to "
             f"{system.value:.4f} {change}{self.confidence} interval {difference.interval_text}; p {p_value})."
         )
         return self._with_unjudged(system, plain) + (f" About {needed:,} queries would be needed." if needed else "")
@@ -235,7 +235,7 @@ class Comparison:
         """A rated sample's estimate comes first, since the plain figure can point the other way."""
         if not (found := system.difference and system.difference.unjudged):
             return plain
-        hits = counted(found.hits, "unjudged hit", "unjudged hits")
+        hits = counted(found.hits, "unjudged hit")
         interval = f"{self.confidence} interval {found.interval_text}"
         judged = (
             f"On judged hits alone, it goes from {self.baseline.on_judged_hits:.4f} to {system.on_judged_hits:.4f}."

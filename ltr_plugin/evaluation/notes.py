@@ -8,13 +8,10 @@ from ltr_plugin.core.agreement import agreement_of
 from ltr_plugin.core.frames import graded_by_model, query_names
 from ltr_plugin.core.judging import Judging
 from ltr_plugin.core.model import Model
+from ltr_plugin.core.plurals import counted
 from ltr_plugin.evaluation.lists import Qrels, ResultLists
 
 _JUDGED_GAP = 0.05
-
-
-def counted(count: int, one: str = "query", many: str = "queries") -> str:
-    return f"{count:,} {one if count == 1 else many}"
 
 
 def seen_in_training(judged: Qrels, model: Model | None) -> int:
@@ -40,7 +37,7 @@ def judgment_notes(judged: Qrels) -> list[str]:
         notes.append(agreement.text)
     if judged.without_relevant:
         notes.append(
-            f"No document is judged relevant for {judged.without_relevant:,} of {counted(len(judged))}. "
+            f"No document is judged relevant for {judged.without_relevant:,} of {counted(len(judged), 'query')}. "
             "Such a query scores 0, as in trec_eval."
         )
     return notes
@@ -50,8 +47,8 @@ def system_notes(name: str, lists: ResultLists, seen: int) -> list[str]:
     notes = []
     if seen:
         notes.append(
-            f"{name} was trained on {seen:,} of the {counted(len(lists.judged))} evaluated here, so its figures "
-            "are too high. Use held-out queries."
+            f"{name} was trained on {seen:,} of the {counted(len(lists.judged), 'query')} evaluated here, so its "
+            "figures are too high. Use held-out queries."
         )
     if len(lists.hits) and not len(lists.rankings.hits.query):
         notes.append(
@@ -59,14 +56,14 @@ def system_notes(name: str, lists: ResultLists, seen: int) -> list[str]:
             f"and the judgments' like '{lists.judged.pairs['doc_id'][0]}'."
         )
     if lists.without_hits:
-        notes.append(f"{name} has no hits for {counted(lists.without_hits)}. Such a query scores 0.")
+        notes.append(f"{name} has no hits for {counted(lists.without_hits, 'query')}. Such a query scores 0.")
     if lists.ignored:
-        notes.append(f"{name} has {counted(lists.ignored)} without judgments, left out of the figures.")
+        notes.append(f"{name} has {counted(lists.ignored, 'query')} without judgments, left out of the figures.")
     if lists.repeated and lists.judged.by_group:
         repeats = counted(lists.repeated, "hit repeats", "hits repeat")
         notes.append(f"{name} is not collapsed: {repeats} a group. A repeat earns nothing.")
     elif lists.repeated:
-        notes.append(f"{name} has {counted(lists.repeated, 'repeated hit', 'repeated hits')}. A repeat earns nothing.")
+        notes.append(f"{name} has {counted(lists.repeated, 'repeated hit')}. A repeat earns nothing.")
     return notes
 
 

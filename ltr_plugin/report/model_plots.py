@@ -7,8 +7,8 @@ from string import ascii_uppercase
 from matplotlib.axes import Axes
 
 from ltr_plugin.core.model import Model
+from ltr_plugin.core.plurals import counted
 from ltr_plugin.core.reliability import Reliability
-from ltr_plugin.evaluation.notes import counted
 from ltr_plugin.report.plotting import BASELINE, BETTER, COLOURS, DASHED, LINE, Bar, Key, Plot, plot
 
 _MAX_FEATURES = 15
@@ -20,7 +20,7 @@ def learning_curve(name: str, model: Model) -> Plot | None:
         return None
     parts = ("Training queries", curve.train, BASELINE), ("Validation queries", curve.validation, COLOURS[0])
     lines = {Key(LINE, colour, label): values for label, values, colour in parts if values}
-    kept = [Key(DASHED, BETTER, f"The model keeps {counted(curve.best, 'round', 'rounds')}")] if curve.best else []
+    kept = [Key(DASHED, BETTER, f"The model keeps {counted(curve.best, 'round')}")] if curve.best else []
 
     def draw(axes: Axes) -> None:
         for line, values in lines.items():
@@ -87,7 +87,7 @@ def reliability_plot(name: str, bins: Reliability) -> Plot:
 
     caption = (
         "How well the model's probabilities match the judgments. The mean gap (expected calibration error) is "
-        f"{bins.error:.3f}, on {counted(sum(bins.counts), 'hit', 'hits')} of the compared queries."
+        f"{bins.error:.3f}, on {counted(sum(bins.counts), 'hit')} of the compared queries."
     )
     key = Key("●", COLOURS[0], "Observed"), Key(DASHED, BASELINE, "A perfect match")
     return plot(f"Reliability: {name}", caption, draw, key)

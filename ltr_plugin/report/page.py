@@ -6,7 +6,7 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ltr_plugin.evaluation.notes import counted
+from ltr_plugin.core.plurals import counted
 
 
 def render(template: str, *, script: str | None = None, **values: object) -> str:

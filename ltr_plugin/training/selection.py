@@ -1,4 +1,8 @@
-"""Feature selection: which features, window and number of trees are worth their search time."""
+"""Feature selection: which features, window and number of trees are worth their search time.
+
+There is no cascade of models, since most of a feature's time goes on preparing its query, however few hits it scores.
+Small models that learned from a large one's scores did worse than those that learned from the grades.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -6,6 +10,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ltr_plugin.core.plurals import counted
 from ltr_plugin.core.trees import Trees
 from ltr_plugin.training.cost_model import CostModel
 from ltr_plugin.training.fitting import Fit
@@ -37,7 +42,7 @@ class Candidate:
 
     @property
     def label(self) -> str:
-        return f"{len(self.features)} feature{'s' * (len(self.features) != 1)}, top {self.window}"
+        return f"{counted(len(self.features), 'feature')}, top {self.window}"
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from ltr_plugin.cluster.connection import Cluster
 from ltr_plugin.core.examples import example_queries
 from ltr_plugin.core.frames import Query
 from ltr_plugin.core.model import Model
+from ltr_plugin.core.plurals import counted
 from ltr_plugin.core.progress import log
 from ltr_plugin.core.setup import Setup
 from ltr_plugin.features.costs import Costs, measure_costs
@@ -54,7 +55,7 @@ class ModelSelector:
         setup, budget, source = self.setup, self.budget, LocalSource(read_examples(examples.file), self._options)
         queries = example_queries(source.frame)
         costs = self._costs(examples.summary, queries)
-        log.info("Choosing among %d features on %s queries.", len(source.outline.names), f"{len(queries):,}")
+        log.info(f"Choosing among {counted(len(source.outline.names), 'feature')} on {len(queries):,} queries.")
         budget_ms = budget.ms(CostModel(costs).first_pass_ms) if budget else None
         effort = Effort(setup.trials, setup.time_budget)
         study = explore(source, effort, costs, budget_ms, asks_for_knee(setup.latency_budget))

@@ -10,7 +10,7 @@ import numpy as np
 from ltr_plugin.core.experiment import BETTER, BROKEN_SPLIT, INTERLEAVE, NEEDS_TRAFFIC, SAME, WORSE, Experiment
 from ltr_plugin.core.experiment_sample import NEITHER, ExperimentLog
 from ltr_plugin.core.json_types import JsonObject
-from ltr_plugin.evaluation.notes import counted
+from ltr_plugin.core.plurals import counted
 from ltr_plugin.evaluation.online.metrics import METRICS, primary_metric
 from ltr_plugin.evaluation.online.outcomes import more_searches, outcome_of
 from ltr_plugin.evaluation.online.sequence import ALPHA, HEAVY, MIN_UNITS, Estimate, estimates
@@ -108,7 +108,7 @@ class ExperimentReport:
         if self.outcome == SAME:
             return f"{said} That is within {100 * self.experiment.margin:g}% either way."
         if more := self.more_searches:
-            days = f", or {counted(self.more_days, 'day', 'days')}" if self.more_days else ""
+            days = f", or {counted(self.more_days, 'day')}" if self.more_days else ""
             return f"{said} If the change holds, a verdict takes about {more:,} more searches{days}."
         return said
 
