@@ -72,7 +72,8 @@ def requested_setup(
     settings = {key: value for key, value in saved.items() if key not in replaced} | given
     needed = ("index", "name") if settings.get("clicks") or settings.get("ubi") else ("index", "judgments", "name")
     if missing := [key for key in needed if key not in settings]:
-        flags = " and ".join(f"--{key}" for key in missing).replace(" and", ",", len(missing) // 3)
+        *others, last = (f"--{key}" for key in missing)
+        flags = f"{', '.join(others)} and {last}" if others else last
         raise InputError(
             f"{config} has no {' or '.join(f'`{key}`' for key in missing)}. Add it there, or give {flags}."
             if config
