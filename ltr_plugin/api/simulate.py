@@ -37,11 +37,12 @@ _PAIR = ["query_id", "query", "doc_id"]
 
 def write_shop() -> list[Path]:
     """Write the shop's files to the working folder. None of them may exist."""
-    documents = pd.DataFrame([document for document, _ in variants.variants_with_truth(_PRODUCTS)])
+    catalogue = variants.variants_with_truth(_PRODUCTS)
+    documents = pd.DataFrame([document for document, _ in catalogue])
     files: dict[Path, Callable[[Path], None]] = {
         Path("products.jsonl"): partial(write_sheet, documents),
         Path("mapping.json"): partial(write_json_text, value=variants.MAPPING),
-        Path("judgments.csv"): partial(write_judgments, _true_grades()),
+        Path("judgments.csv"): partial(write_judgments, judgments_of(catalogue, _QUERIES)),
         Path("request.json"): partial(write_json_text, value=variants.REQUEST),
         Path("plugin-model.json"): partial(write_json_text, value=plugin_model()),
     }

@@ -57,7 +57,7 @@ def import_model(
 
     imported = import_model(model, true_zeros=true_zero or (), output=output, cluster=cluster, **vars(flags))
     record, backend = imported.record, imported.origin and imported.origin.backend
-    kind = f"{counted(record.counts.trees, 'tree')}" if record.counts and record.counts.trees else "a linear model"
+    kind = counted(record.counts.trees, "tree") if record.counts and record.counts.trees else "a linear model"
     text = (
         f"Wrote {output}: {kind} on {counted(len(imported.features), 'feature')}"
         + (f", logged with the {backend} back end" if backend else "")

@@ -117,7 +117,7 @@ def show_training(model: "Model") -> None:
     assert counts and counts.queries and validation
     if record.judging:
         display.line(record.judging.finding + _treatment(model))
-    size = f"{counted(counts.trees, 'tree')}" if counts.trees else "a model"
+    size = counted(counts.trees, "tree") if counts.trees else "a model"
     display.line(
         f"Trained {size}{f' in {stages} stages' * (stages > 1)} with {record.learner} on "
         f"{counted(counts.queries, 'query')}. The model reads {len(model.features)} of {counts.features} features."
